@@ -2,7 +2,7 @@ project(
   'tenon',
   'c',
   'cpp',
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: ['optimization=2', 'debug=false', 'c_std=c99', 'cpp_std=c++20', 'warning_level=3'],
