@@ -174,8 +174,8 @@ func (file *TensorFile) Skipped() ([]string, error) {
 	return c.TakeStrings(out), c.Err()
 }
 
-// MetadataKeys lists the metadata's keys. A checkpoint's Python numbers, strings and booleans are
-// among them.
+// MetadataKeys lists the metadata's keys, which include a checkpoint's Python numbers, strings and
+// booleans.
 func (file *TensorFile) MetadataKeys() ([]string, error) {
 	c := bridge.Call{Name: "tn_tensor_file_metadata_keys"}
 	defer c.End()

@@ -104,8 +104,8 @@ func (o *SlidingWindowOptions) WindowSize() ([]int64, error) {
 	return c.TakeInts(out), c.Err()
 }
 
-// SetOverlap sets the fraction of a window that the next one shares: at least 0 and below 1; by
-// default 0.25.
+// SetOverlap sets the fraction of a window that the next one shares, in [0, 1). The default is
+// 0.25.
 //
 // It returns its receiver, which carries any failure from then on.
 func (o *SlidingWindowOptions) SetOverlap(value float64) *SlidingWindowOptions {

@@ -16,7 +16,7 @@
 
 TN_BEGIN_DECLS
 
-/** What tn_device_cuda_counter() counts. */
+/** What tn_device_cuda_counter() counts: one of ::tn_cuda_counter_values. */
 typedef int32_t tn_cuda_counter;
 /** The values of ::tn_cuda_counter. */
 enum tn_cuda_counter_values {

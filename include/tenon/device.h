@@ -14,7 +14,7 @@
 
 TN_BEGIN_DECLS
 
-/** How convolutions and matrix products of float32 tensors multiply. */
+/** How convolutions and matrix products of float32 multiply: one of ::tn_precision_values. */
 typedef int32_t tn_precision;
 /** The values of ::tn_precision. Tensors, gradients and sums are float32 under all of them. */
 enum tn_precision_values {

@@ -43,8 +43,7 @@ TN_API TN_MUST_USE tn_error* tn_sliding_window_options_set_window_size(
 /** Gives `window_size`: the window's size. */
 TN_API TN_MUST_USE tn_error* tn_sliding_window_options_get_window_size(
     const tn_sliding_window_options* options, tn_ints** out);
-/** Sets the fraction of a window that the next one shares: at least 0 and below 1; by default 0.25.
- */
+/** Sets the fraction of a window that the next one shares, in [0, 1). The default is 0.25. */
 TN_API TN_MUST_USE tn_error* tn_sliding_window_options_set_overlap(
     tn_sliding_window_options* options, double value);
 /** Gives `overlap`: the fraction of a window that the next one shares. */

@@ -26,9 +26,9 @@ TN_API TN_MUST_USE tn_error* tn_module_summarize(const tn_module* module,
                                                  const tn_dtype* dtypes, size_t count,
                                                  tn_summary** out);
 /** Adds a reference to a ::tn_summary and returns it, or NULL if it is not one. */
-TN_API tn_summary* tn_summary_retain(tn_summary* handle);
+TN_API tn_summary* tn_summary_retain(TN_OPTIONAL tn_summary* handle);
 /** Drops a reference to a ::tn_summary. The last one frees it. */
-TN_API void tn_summary_destroy(tn_summary* handle);
+TN_API void tn_summary_destroy(TN_OPTIONAL tn_summary* handle);
 
 /** Gives the floating-point operations of all layers, as direct summation would take them. */
 TN_API TN_MUST_USE tn_error* tn_summary_flops(const tn_summary* summary, double* out);
@@ -43,8 +43,8 @@ TN_API TN_MUST_USE tn_error* tn_summary_output_dtype(const tn_summary* summary, 
 
 /** @name Layers
  * There is one for each path in the tree, parent first, so layer 0 is the model itself. The
- * operator steps of graphs follow, in the order in which they run. An `index`
- * past the last is ::TN_ERROR_OUT_OF_RANGE.
+ * operator steps of graphs follow, in the order in which they run. An `index` past the last is
+ * ::TN_ERROR_OUT_OF_RANGE.
  * @{ */
 
 /** Gives the number of layers. */

@@ -19,8 +19,14 @@ umbrella_is_complete() {
       <(sed -n 's|^#include <\(.*\)>|include/\1|p' include/tenon.h | sort))"
 }
 
+life_cycles_take_null() {
+  none "without TN_OPTIONAL on its handle" \
+    "$(cat include/tenon/*.h | tr -s '\n ' ' ' | grep -oP 'tn_\w+_(retain|destroy)\((?! ?TN_OPTIONAL|\))')"
+}
+
 stage_headers() {
   check "headers as C99" compile_headers cc -x c -std=c99 -Wstrict-prototypes
   check "headers as C++" compile_headers c++ -x c++ -std=c++11
   check "tenon.h includes every header of libtenon" umbrella_is_complete
+  check "every _retain and _destroy takes NULL" life_cycles_take_null
 }

@@ -6,8 +6,8 @@ import (
 	"unsafe"
 )
 
-// Precision is how convolutions and matrix products of float32 tensors multiply. Tensors, gradients
-// and sums are float32 under all of them.
+// Precision is how convolutions and matrix products of float32 multiply. Tensors, gradients and
+// sums are float32 under all of them.
 type Precision = int32
 
 // The values of tn_precision.

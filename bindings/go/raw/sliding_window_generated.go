@@ -71,8 +71,8 @@ func SlidingWindowOptionsGetWindowSize(options SlidingWindowOptions, out *Ints) 
 	return Error(invoke(inSlidingWindow, 6, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// SlidingWindowOptionsSetOverlap sets the fraction of a window that the next one shares: at least 0
-// and below 1; by default 0.25.
+// SlidingWindowOptionsSetOverlap sets the fraction of a window that the next one shares, in [0, 1).
+// The default is 0.25.
 //
 // It is tn_sliding_window_options_set_overlap.
 func SlidingWindowOptionsSetOverlap(options SlidingWindowOptions, value float64) Error {

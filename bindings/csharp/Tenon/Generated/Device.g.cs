@@ -7,8 +7,8 @@ using Tenon.Interop;
 namespace Tenon;
 
 /// <summary>
-/// How convolutions and matrix products of float32 tensors multiply. Tensors, gradients and sums
-/// are float32 under all of them.
+/// How convolutions and matrix products of float32 multiply. Tensors, gradients and sums are
+/// float32 under all of them.
 /// </summary>
 public enum Precision
 {

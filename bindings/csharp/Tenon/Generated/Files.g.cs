@@ -179,7 +179,7 @@ public sealed unsafe partial class TensorFile : TenonHandle
     }
 
     /// <summary>
-    /// Lists the metadata's keys. A checkpoint's Python numbers, strings and booleans are among them.
+    /// Lists the metadata's keys, which include a checkpoint's Python numbers, strings and booleans.
     /// </summary>
     public string[] MetadataKeys
     {

@@ -96,8 +96,7 @@ public sealed unsafe partial class SlidingWindowOptions : TenonHandle
     }
 
     /// <summary>
-    /// Gets or sets the fraction of a window that the next one shares: at least 0 and below 1; by
-    /// default 0.25.
+    /// Gets or sets the fraction of a window that the next one shares, in [0, 1). The default is 0.25.
     /// </summary>
     public double Overlap
     {

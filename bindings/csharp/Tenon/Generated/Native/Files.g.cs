@@ -82,7 +82,7 @@ public static unsafe partial class Native
     public static extern nint tn_tensor_file_skipped(nint file, nint* @out);
 
     /// <summary>
-    /// Lists the metadata's keys. A checkpoint's Python numbers, strings and booleans are among them.
+    /// Lists the metadata's keys, which include a checkpoint's Python numbers, strings and booleans.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_tensor_file_metadata_keys(nint file, nint* @out);

@@ -41,7 +41,7 @@ public static unsafe partial class Native
     public static extern nint tn_sliding_window_options_get_window_size(nint options, nint* @out);
 
     /// <summary>
-    /// Sets the fraction of a window that the next one shares: at least 0 and below 1; by default 0.25.
+    /// Sets the fraction of a window that the next one shares, in [0, 1). The default is 0.25.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_sliding_window_options_set_overlap(nint options, double value);

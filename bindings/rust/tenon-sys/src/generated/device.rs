@@ -2,8 +2,8 @@
 
 use crate::*;
 
-/// How convolutions and matrix products of float32 tensors multiply. Tensors, gradients and
-/// sums are float32 under all of them.
+/// How convolutions and matrix products of float32 multiply. Tensors, gradients and sums are
+/// float32 under all of them.
 pub type tn_precision = i32;
 /// In full.
 pub const TN_PRECISION_FLOAT32: tn_precision = 0;

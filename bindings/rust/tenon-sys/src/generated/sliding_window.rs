@@ -53,8 +53,7 @@ extern "C" {
         options: *const tn_sliding_window_options,
         out: *mut *mut tn_ints,
     ) -> *mut tn_error;
-    /// Sets the fraction of a window that the next one shares: at least 0 and below 1; by default
-    /// 0.25.
+    /// Sets the fraction of a window that the next one shares, in \[0, 1). The default is 0.25.
     #[must_use]
     pub fn tn_sliding_window_options_set_overlap(
         options: *mut tn_sliding_window_options,

@@ -3,8 +3,8 @@
 use crate::internal::*;
 
 enumeration! {
-    /// How convolutions and matrix products of float32 tensors multiply. Tensors, gradients and
-    /// sums are float32 under all of them.
+    /// How convolutions and matrix products of float32 multiply. Tensors, gradients and sums are
+    /// float32 under all of them.
     Precision {
         /// In full.
         Float32 = TN_PRECISION_FLOAT32,

@@ -175,8 +175,8 @@ impl TensorFile {
         out.take()
     }
 
-    /// Lists the metadata's keys. A checkpoint's Python numbers, strings and booleans are among
-    /// them.
+    /// Lists the metadata's keys, which include a checkpoint's Python numbers, strings and
+    /// booleans.
     #[doc(alias = "tn_tensor_file_metadata_keys")]
     #[inline]
     pub fn metadata_keys(&self) -> Result<Vec<String>> {

@@ -75,8 +75,7 @@ impl SlidingWindowOptions {
         out.take()
     }
 
-    /// Sets the fraction of a window that the next one shares: at least 0 and below 1; by default
-    /// 0.25.
+    /// Sets the fraction of a window that the next one shares, in \[0, 1). The default is 0.25.
     #[inline]
     pub fn overlap(self, value: f64) -> Self {
         Self(changed(self.0, |options| unsafe {
