@@ -16,6 +16,8 @@ libraries := $(if $(QUICK),build/src/libtenon.so build/src/onnx/libtenon_onnx.so
 optimised := io core onnx
 parts := $(optimised) nn ops capi plan optim autograd cuda
 targets := $(patsubst tests/fuzz/fuzz_%.c,$(out)/%,$(wildcard tests/fuzz/fuzz_*.c))
+# As a build in batches has them.
+kernels := build/src/libcpu.a build/src/libcpu_scalar.a
 shared := $(out)/harness.o $(out)/mutate.o
 
 sanitizers := -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all
@@ -38,9 +40,9 @@ $(out)/%.cpp: sources
 $(out)/%.o: $(out)/%.cpp
 	$(CLANG) $(flags) $(library_flags) -O$(if $(filter $*,$(optimised)),1,0) -c $< -o $@
 
-$(out)/libtenon_fuzz.so: $(parts:%=$(out)/%.o) build/src/libcpu.a
+$(out)/libtenon_fuzz.so: $(parts:%=$(out)/%.o) $(kernels)
 	$(CLANG) --driver-mode=g++ -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic -o $@ $(filter %.o,$^) \
-	  -Wl,--whole-archive build/src/libcpu.a -Wl,--no-whole-archive \
+	  -Wl,--whole-archive $(kernels) -Wl,--no-whole-archive \
 	  -lzip -lfmt -lhwy -lprotobuf -lonnx_proto
 
 $(shared): $(out)/%.o: tests/fuzz/%.c
