@@ -13,14 +13,6 @@ void require_index(size_t index, size_t count, const char* what) {
   TN_REQUIRE(index < count, kOutOfRange, "index {} is out of range for {} {}", index, count, what);
 }
 
-bool broadcasts_to(const Dims& from, const Dims& to) {
-  const int added = to.size() - from.size();
-  for (int dim = 0; added >= 0 && dim < from.size(); ++dim) {
-    if (from[dim] != 1 && from[dim] != to[dim + added]) return false;
-  }
-  return added >= 0;
-}
-
 Tensors run_named(const Function& function, FunctionContext& context) {
   try {
     function.run(context);
@@ -48,10 +40,7 @@ class FunctionNode final : public Node {
   }
 
   Tensors backward(Inputs grads) override {
-    TN_REQUIRE(!released_, kState,
-               "an earlier backward pass freed what the gradient of {} needs; "
-               "retain the graph to go through it twice",
-               function_->name);
+    if (released_) fail_released(function_->name);
     Tensors given;
     for (int i = 0; i < output_count(); ++i) {
       const Tensor& model = outputs_[i];

@@ -8,7 +8,7 @@ namespace tenon::autograd {
 // What one run of the user's code reads and writes.
 class FunctionContext final : public Object {
  public:
-  static constexpr Kind kKind{"tn_function_context"};
+  static constexpr Kind kKind{.name = "tn_function_context", .lent = true};
   // `given` are the inputs going forward, and the outputs' gradients going backward.
   FunctionContext(bool backward, std::span<const Node::Edge> edges, Tensors given, Tensors saved)
       : Object(kKind),

@@ -1,5 +1,7 @@
 #include "capi/abi.h"
 
+#include <tenon/tensor.h>
+
 #include <new>
 #include <stdexcept>
 
@@ -50,11 +52,6 @@ tn_error* translate(const char* function) {
   }
 }
 
-Object* if_kind(const void* handle, const Kind& kind) noexcept {
-  auto* object = static_cast<Object*>(const_cast<void*>(handle));
-  return object && &object->kind() == &kind ? object : nullptr;
-}
-
 }  // namespace
 
 tn_error* current_error(const char* function) noexcept {
@@ -74,8 +71,13 @@ void throw_if_error(tn_error* error) {
   throw Error(std::move(thrown));
 }
 
+Object* object_or_null(const void* handle, const Kind& kind) noexcept {
+  auto* object = static_cast<Object*>(const_cast<void*>(handle));
+  return object && &object->kind() == &kind ? object : nullptr;
+}
+
 Object& checked_object(const void* handle, const Kind& kind, const char* name) {
-  if (Object* object = if_kind(handle, kind)) return *object;
+  if (Object* object = object_or_null(handle, kind)) return *object;
   TN_REQUIRE(handle, kInvalidHandle, "{} is NULL, expected a {}", name, kind.name);
   fail(Code::kInvalidHandle, "{} is a {}, expected a {}", name,
        static_cast<const Object*>(handle)->kind().name, kind.name);
@@ -89,7 +91,7 @@ HeldTensors tensors_arg(tn_tensor* const* handles, size_t count, const char* nam
   held.holds.resize(count);
   for (size_t i = 0; i < count; ++i) {
     if (!handles[i] && allow_null) continue;
-    if (!if_kind(handles[i], TensorBody::kKind)) {
+    if (!object_or_null(handles[i], TensorBody::kKind)) {
       checked_object(handles[i], TensorBody::kKind, fmt::format("{}[{}]", name, i).c_str());
     }
     auto& body = object_arg<TensorBody>(handles[i], name);
@@ -103,6 +105,10 @@ void check_array(const void* items, size_t count, const char* name) {
   TN_REQUIRE(items || count == 0, kInvalidArgument, "{} is NULL, but its count is {}", name, count);
   TN_REQUIRE(count <= kMaxArrayLength, kLimit, "{} has {} entries; the limit is {}", name, count,
              kMaxArrayLength);
+}
+
+void check_data(const void* data, size_t bytes) {
+  TN_REQUIRE(data || bytes == 0, kInvalidArgument, "data is NULL, but bytes is {}", bytes);
 }
 
 Dims dims_arg(const int64_t* values, size_t count, const char* name) {
@@ -119,10 +125,18 @@ std::string_view string_arg(const char* text, const char* name) {
   return text;
 }
 
+std::string path_arg(const char* path) { return std::string(string_arg(path, "path")); }
+
 DType dtype_arg(tn_dtype dtype, const char* name) {
   TN_REQUIRE(dtype >= 0 && dtype < kDTypeCount, kInvalidArgument, "{} is {}, which is no tn_dtype",
              name, dtype);
   return static_cast<DType>(dtype);
+}
+
+bool writable_arg(tn_access access) {
+  TN_REQUIRE(access == TN_ACCESS_READ || access == TN_ACCESS_READ_WRITE, kInvalidArgument,
+             "access is {}, which is no tn_access", access);
+  return access == TN_ACCESS_READ_WRITE;
 }
 
 Device& device_arg(const tn_device* handle) {
@@ -167,13 +181,13 @@ Ref<Object> box(tn_tensors** out, const Tensors& tensors) {
 void fail_null_out() { fail(Code::kInvalidArgument, "an out-parameter is NULL"); }
 
 void* retain_handle(void* handle, const Kind& kind) noexcept {
-  Object* object = if_kind(handle, kind);
+  Object* object = object_or_null(handle, kind);
   if (object) object->retain();
   return object;
 }
 
 void destroy_handle(void* handle, const Kind& kind) noexcept {
-  if (const Object* object = if_kind(handle, kind)) object->release();
+  if (const Object* object = object_or_null(handle, kind)) object->release();
 }
 
 }  // namespace tenon::capi

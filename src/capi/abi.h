@@ -48,7 +48,14 @@ void throw_if_error(tn_error* error);
 
 // Arguments. `name` is the parameter's, for the message.
 
+// The object behind a handle, or null for NULL or another kind.
+Object* object_or_null(const void* handle, const Kind& kind) noexcept;
 Object& checked_object(const void* handle, const Kind& kind, const char* name);
+
+template <class T>
+const T* object_or_null(const void* handle) noexcept {
+  return static_cast<const T*>(object_or_null(handle, T::kKind));
+}
 
 template <class T>
 T& object_arg(const void* handle, const char* name) {
@@ -93,10 +100,22 @@ std::span<const T> array_arg(const T* items, size_t count, const char* name) {
   return {items, count};
 }
 
+template <class T>
+const T& item_at(const std::vector<T>& items, size_t index) {
+  TN_REQUIRE(index < items.size(), kOutOfRange, "index {} is out of range for a list of {}", index,
+             items.size());
+  return items[index];
+}
+
+// For the parameters `data` and `bytes`.
+void check_data(const void* data, size_t bytes);
 // At most kMaxRank values, none of them the one that stands for an unknown size inside Tenon.
 Dims dims_arg(const int64_t* values, size_t count, const char* name);
 std::string_view string_arg(const char* text, const char* name);
+std::string path_arg(const char* path);
 DType dtype_arg(tn_dtype dtype, const char* name = "dtype");
+// From a tn_access.
+bool writable_arg(int32_t access);
 // These three take NULL.
 Device& device_arg(const tn_device* handle);
 Generator& generator_arg(const tn_generator* handle);

@@ -1,7 +1,6 @@
 #include <tenon/buffer.h>
 
 #include "capi/buffer.h"
-#include "capi/lend.h"
 #include "ops/values.h"
 
 using namespace tenon;
@@ -27,10 +26,6 @@ void replace(tn_buffer* handle, Buffer replacement) {
   auto& object = object_arg<BufferObject>(handle, "buffer");
   const UseLock::Hold hold = object.lock.write("the buffer");
   std::swap(object.value, replacement);
-}
-
-void check_data(const void* data, size_t bytes) {
-  TN_REQUIRE(data || bytes == 0, kInvalidArgument, "data is NULL, but bytes is {}", bytes);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <tenon/error.h>
 
 #include "capi/abi.h"
-#include "capi/lend.h"
 #include "io/source.h"
 
 using namespace tenon;

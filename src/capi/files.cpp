@@ -68,12 +68,12 @@ std::vector<std::string> names_of(const io::Metadata& entries) {
 }
 
 io::TensorFile read(const char* path, Access access, const tn_monitor* monitor) {
-  return io::read_tensor_file(std::string(string_arg(path, "path")), access, monitor_arg(monitor));
+  return io::read_tensor_file(path_arg(path), access, monitor_arg(monitor));
 }
 
 void save(const char* path, tn_file_format format, const NamedTensors& tensors,
           const io::Metadata& metadata) {
-  io::write_to_file(std::string(string_arg(path, "path")), [&](io::Sink& sink) {
+  io::write_to_file(path_arg(path), [&](io::Sink& sink) {
     io::write_tensor_file(sink, static_cast<io::Format>(format), tensors, metadata);
   });
 }

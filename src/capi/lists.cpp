@@ -2,19 +2,11 @@
 #include <tenon/lists.h>
 
 #include "capi/abi.h"
-#include "capi/lend.h"
 
 using namespace tenon;
 using namespace tenon::capi;
 
 namespace {
-
-template <class T>
-const T& item_at(const std::vector<T>& items, size_t index) {
-  TN_REQUIRE(index < items.size(), kOutOfRange, "index {} is out of range for a list of {}", index,
-             items.size());
-  return items[index];
-}
 
 template <class List>
 const auto& items_of(const void* handle) {

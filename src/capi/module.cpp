@@ -21,10 +21,7 @@ using ModulesObject = Boxed<nn::NamedModules, kModulesKind>;
 
 template <class List>
 const auto& item_of(const void* handle, size_t index) {
-  const auto& items = object_arg<List>(handle, "list").value;
-  TN_REQUIRE(index < items.size(), kOutOfRange, "index {} is out of range for a list of {}", index,
-             items.size());
-  return items[index];
+  return item_at(object_arg<List>(handle, "list").value, index);
 }
 
 template <class T>

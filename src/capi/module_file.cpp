@@ -13,13 +13,6 @@ namespace {
 constexpr Kind kLoadReportKind{"tn_load_report"};
 using LoadReportObject = Boxed<io::LoadReport, kLoadReportKind>;
 
-std::string path_arg(const char* path) { return std::string(string_arg(path, "path")); }
-
-std::span<const std::byte> bytes_arg(const void* data, size_t size) {
-  TN_REQUIRE(data || size == 0, kInvalidArgument, "data is NULL, but its size is {}", size);
-  return {static_cast<const std::byte*>(data), size};
-}
-
 // A load that can be cancelled, or whose file can fail, reads all before it writes to the module.
 template <class Source>
 io::LoadReport load(const tn_module* handle, const Source& source, const tn_monitor* monitor,
@@ -87,13 +80,13 @@ tn_error* tn_module_load_lenient(tn_module* module, const char* path, const tn_m
 
 tn_error* tn_module_load_from_memory(tn_module* module, const void* data, size_t size,
                                      const tn_monitor* monitor) {
-  return guard(__func__, [&] { load(module, bytes_arg(data, size), monitor, true); });
+  return guard(__func__, [&] { load(module, io::bytes_at(data, size), monitor, true); });
 }
 
 tn_error* tn_module_load_from_memory_lenient(tn_module* module, const void* data, size_t size,
                                              const tn_monitor* monitor, tn_load_report** out) {
   return produce(__func__, out, [&] {
-    return reported([&] { return load(module, bytes_arg(data, size), monitor, false); });
+    return reported([&] { return load(module, io::bytes_at(data, size), monitor, false); });
   });
 }
 
@@ -112,7 +105,7 @@ tn_error* tn_module_open(const char* path, const tn_monitor* monitor, tn_module*
 
 tn_error* tn_module_open_from_memory(const void* data, size_t size, const tn_monitor* monitor,
                                      tn_module** out) {
-  return produce(__func__, out, [&] { return open(bytes_arg(data, size), monitor); });
+  return produce(__func__, out, [&] { return open(io::bytes_at(data, size), monitor); });
 }
 
 tn_error* tn_module_to_json(const tn_module* module, tn_string** out) {

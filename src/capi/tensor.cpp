@@ -1,7 +1,6 @@
 #include <tenon/tensor.h>
 
 #include "capi/abi.h"
-#include "capi/lend.h"
 #include "ops/copy.h"
 #include "ops/print.h"
 #include "ops/values.h"
@@ -47,7 +46,7 @@ void check_host_data(const void* data, size_t bytes, const Dims& sizes, DType dt
   TN_REQUIRE(bytes == static_cast<size_t>(needed), kShape,
              "shape {} in {} takes {} bytes, but bytes is {}", shape_text(sizes), dtype_name(dtype),
              needed, bytes);
-  TN_REQUIRE(data || bytes == 0, kInvalidArgument, "data is NULL, but bytes is {}", bytes);
+  check_data(data, bytes);
 }
 
 int64_t known_size(int64_t size, const Tensor& tensor) {

@@ -87,8 +87,7 @@ tn_error* tn_training_state_get_string(const tn_training_state* state, const cha
 tn_error* tn_training_state_save(const tn_training_state* state, const char* path) {
   return guard(__func__, [&] {
     const auto held = to_read(state);
-    io::write_to_file(std::string(string_arg(path, "path")),
-                      [&](io::Sink& sink) { held->write(sink); });
+    io::write_to_file(path_arg(path), [&](io::Sink& sink) { held->write(sink); });
   });
 }
 
@@ -102,8 +101,8 @@ tn_error* tn_training_state_save_to_buffer(const tn_training_state* state, tn_bu
 tn_error* tn_training_state_load(tn_training_state* state, const char* path,
                                  const tn_monitor* monitor) {
   return guard(__func__, [&] {
-    to_write(state)->restore(io::read_tensor_file(std::string(string_arg(path, "path")),
-                                                  io::Access::kCopy, monitor_arg(monitor)));
+    to_write(state)->restore(
+        io::read_tensor_file(path_arg(path), io::Access::kCopy, monitor_arg(monitor)));
   });
 }
 

@@ -15,7 +15,7 @@ constexpr size_t kMaxUserOutputs = 1024;
 // It lives on the stack of the call that it stands for.
 class CallObject final : public Object {
  public:
-  static constexpr Kind kKind{"tn_call"};
+  static constexpr Kind kKind{.name = "tn_call", .lent = true};
   CallObject(const nn::Call& running, Inputs given, bool is_shape_rule) noexcept
       : Object(kKind), call(running), inputs(given), in_shape_rule(is_shape_rule) {}
 

@@ -17,17 +17,6 @@ std::string joined(std::span<const int64_t> values, bool mark_unknown) {
   return text;
 }
 
-// `order` lists the dimensions innermost first.
-Dims strides_in_order(const Dims& sizes, const Dims& order) {
-  Dims strides(sizes.size(), 1);
-  int64_t step = 1;
-  for (const int64_t dim : order) {
-    strides[dim] = step;
-    step = size_mul(step, std::max<int64_t>(sizes[dim], 1));
-  }
-  return strides;
-}
-
 }  // namespace
 
 void fail_capacity(int capacity) {
@@ -73,6 +62,12 @@ Dims broadcast_sizes(const Dims& a, const Dims& b) {
   return result;
 }
 
+bool broadcasts_to(const Dims& from, const Dims& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](int64_t own, int64_t size) { return own == 1 || sizes_agree(own, size); });
+}
+
 int wrap_dim(int64_t dim, int rank) {
   const int count = std::max(rank, 1);
   TN_REQUIRE(dim >= -count && dim < count, kOutOfRange,
@@ -95,9 +90,9 @@ Dims dense_strides(const Dims& sizes, Layout layout) {
   return strides;
 }
 
-Dims dense_strides_like(const Dims& sizes, const Dims& model_strides) {
-  // Broadcast dimensions say nothing about order, so they keep their row-major place.
-  const auto ordered = [&](int64_t dim) { return model_strides[dim] != 0; };
+// An insertion sort, since broadcast dimensions and ties leave no total order.
+Dims innermost_first(const Dims& sizes, const Dims& strides) {
+  const auto ordered = [&](int64_t dim) { return strides[dim] != 0; };
   Dims order;
   for (int dim = sizes.size() - 1; dim >= 0; --dim) {
     order.push_back(dim);
@@ -106,14 +101,24 @@ Dims dense_strides_like(const Dims& sizes, const Dims& model_strides) {
     for (int earlier = at - 1; earlier >= 0; --earlier) {
       const int64_t other = order[earlier];
       if (!ordered(other)) continue;
-      const int64_t gap = std::abs(model_strides[other]) - std::abs(model_strides[dim]);
+      const int64_t gap = std::abs(strides[other]) - std::abs(strides[dim]);
       if (gap < 0) break;
       if (gap == 0 && sizes[other] <= sizes[dim]) continue;
       std::swap(order[earlier], order[at]);
       at = earlier;
     }
   }
-  return strides_in_order(sizes, order);
+  return order;
+}
+
+Dims dense_strides_like(const Dims& sizes, const Dims& model_strides) {
+  Dims strides(sizes.size(), 1);
+  int64_t step = 1;
+  for (const int64_t dim : innermost_first(sizes, model_strides)) {
+    strides[dim] = step;
+    step = size_mul(step, std::max<int64_t>(sizes[dim], 1));
+  }
+  return strides;
 }
 
 std::string shape_text(std::span<const int64_t> sizes) { return "(" + joined(sizes, true) + ")"; }

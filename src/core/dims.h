@@ -28,6 +28,8 @@ bool shapes_agree(const Dims& a, const Dims& b);
 
 // NumPy's rule. A mismatch is a kShape error.
 Dims broadcast_sizes(const Dims& a, const Dims& b);
+// Whether `from` can be broadcast to `to` itself.
+bool broadcasts_to(const Dims& from, const Dims& to);
 
 // `dim` in [0, rank), where a negative one counts from the end. A scalar accepts 0 and -1.
 int wrap_dim(int64_t dim, int rank);
@@ -39,6 +41,9 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, mul
 // Channels-last puts dimension 1 innermost. Below rank 3 the two are the same.
 enum class Layout { kContiguous, kChannelsLast };
 Dims dense_strides(const Dims& sizes, Layout layout = Layout::kContiguous);
+// The dimensions by rising stride. Broadcast ones say nothing about order, so they keep their
+// row-major place.
+Dims innermost_first(const Dims& sizes, const Dims& strides);
 // Dense strides that order the dimensions as `model_strides` does.
 Dims dense_strides_like(const Dims& sizes, const Dims& model_strides);
 

@@ -7,6 +7,7 @@
 #include <exception>
 #include <string>
 
+#include "core/float_mode.h"
 #include "core/object.h"
 
 namespace tenon {
@@ -43,7 +44,7 @@ class UserData {
     return *this;
   }
   ~UserData() {
-    if (release_) release_(value_);
+    if (release_) call_host(release_, value_);
   }
   uintptr_t value() const noexcept { return value_; }
 

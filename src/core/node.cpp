@@ -30,10 +30,7 @@ class OpNode final : public Node {
 
  private:
   Backward view(Inputs grads) const {
-    TN_REQUIRE(!released_, kState,
-               "an earlier backward pass freed what the gradient of {} needs; "
-               "retain the graph to go through it twice",
-               op_->op().name());
+    if (released_) fail_released(op_->op().name());
     return {*this, op_->op().name(), kept_, grads};
   }
 
@@ -99,6 +96,13 @@ Tensor Kept::get(std::string_view user) const {
              "a tensor of shape {} that the gradient of {} needs was changed in place",
              value_.shape_text(), user);
   return value_;
+}
+
+void fail_released(std::string_view name) {
+  fail(Code::kState,
+       "an earlier backward pass freed what the gradient of {} needs; "
+       "retain the graph to go through it twice",
+       name);
 }
 
 void record(const Op& op, Inputs inputs, const Outputs& outputs) {

@@ -82,6 +82,9 @@ class Backward {
   Inputs grads_;
 };
 
+// For a node whose kept tensors are gone. `name` is its operator's.
+[[noreturn]] void fail_released(std::string_view name);
+
 // Adds a call of `op` to the graph.
 void record(const Op& op, Inputs inputs, const Outputs& outputs);
 

@@ -12,6 +12,7 @@ namespace tenon {
 // A handle type, identified by its address. `name` is the C type's.
 struct Kind {
   const char* name;
+  bool lent = false;  // to a callback, from the stack: nothing may take a reference
 };
 
 inline constexpr Kind kInternalKind{"internal object"};

@@ -50,23 +50,6 @@ struct Geometry {
     return true;
   }
 
-  // An insertion sort, since broadcast dimensions and ties have no say and leave no total order.
-  Dims sorted_order() const {
-    Dims order = row_major_order();
-    for (int next = 1; next < order.size(); ++next) {
-      for (int at = next, earlier = next - 1; earlier >= 0; --earlier) {
-        const int64_t moving = order[at];
-        const int64_t other = order[earlier];
-        if (strides[moving] == 0 || strides[other] == 0) continue;
-        if (strides[other] < strides[moving]) break;
-        if (strides[other] == strides[moving] && sizes[other] <= sizes[moving]) continue;
-        std::swap(order[earlier], order[at]);
-        at = earlier;
-      }
-    }
-    return order;
-  }
-
   bool may_overlap() const {
     Dims order = row_major_order();
     std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
@@ -154,7 +137,7 @@ StrideList stride_properties(const Dims& sizes, const Dims& strides, bool all_co
   } else if (geometry.is_row_major()) {
     order = geometry.row_major_order();
   } else {
-    order = geometry.sorted_order();
+    order = innermost_first(sizes, strides);
     overlaps = geometry.may_overlap();
   }
 

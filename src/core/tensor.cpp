@@ -1,8 +1,8 @@
 #include "core/tensor.h"
 
-#include "core/fork.h"
-
 #include <algorithm>
+
+#include "core/fork.h"
 
 namespace tenon {
 namespace {
@@ -43,6 +43,11 @@ Ref<Storage> allocate_for(const Dims& sizes, DType dtype, Device& device) {
 }  // namespace
 
 constinit const Tensor Inputs::kNone;
+
+// A gradient may be given a gradient of its own, to any depth.
+TensorBody::~TensorBody() {
+  while (grad && grad->references() == 1) grad = std::move(grad->grad);
+}
 
 Tensor Tensor::empty(const Dims& sizes, DType dtype, Device& device, Layout layout) {
   Ref<Storage> storage = allocate_for(sizes, dtype, device);

@@ -36,6 +36,7 @@ struct UnknownRank : std::exception {};
 struct TensorBody final : Object {
   static constexpr Kind kKind{"tn_tensor"};
   TensorBody() noexcept : Object(kKind) {}
+  ~TensorBody() override;
 
   Spec spec;
   Dims strides;        // in elements, and never negative
@@ -81,7 +82,8 @@ class Tensor {
     return body_->spec.sizes;
   }
   int rank() const { return sizes().size(); }
-  // A negative `dim` counts from the end.
+  // A negative `dim` counts from the end. Unlike in `wrap_dim`, a scalar has no dimension.
+  int checked_dim(int64_t dim) const;
   int64_t size(int64_t dim) const { return sizes()[checked_dim(dim)]; }
   int64_t stride(int64_t dim) const { return strides()[checked_dim(dim)]; }
   int64_t numel() const { return size_product(sizes()); }
@@ -129,7 +131,6 @@ class Tensor {
   void set_grad(const Tensor& grad) const;
 
  private:
-  int checked_dim(int64_t dim) const;
   Ref<TensorBody> body_;
 };
 

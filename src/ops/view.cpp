@@ -196,12 +196,6 @@ Dims identity_order(int rank) {
   return order;
 }
 
-// A dimension that `x` really has, which rules out scalars.
-int existing_dim(const Tensor& x, int64_t dim) {
-  TN_REQUIRE(x.rank() > 0, kOutOfRange, "dimension {} is out of range for a scalar", dim);
-  return wrap_dim(dim, x.rank());
-}
-
 // Squeezing a size that may or may not be 1 leaves the rank open.
 Tensor with_unknown_rank(const Tensor& x) {
   return Tensor::meta({{}, x.dtype(), false}, x.device()).with_mode(x.mode());
@@ -226,7 +220,7 @@ Tensor flatten(const Tensor& x, int64_t start_dim, int64_t end_dim) {
 }
 
 Tensor unflatten(const Tensor& x, int64_t dim, const Dims& sizes) {
-  const int axis = existing_dim(x, dim);
+  const int axis = x.checked_dim(dim);
   TN_REQUIRE(!sizes.empty(), kInvalidArgument, "the sizes to unflatten into may not be empty");
   Dims parts = sizes;
   TN_REQUIRE(fit_sizes(parts, x.sizes()[axis]), kShape,
@@ -298,7 +292,7 @@ Tensor movedim(const Tensor& x, int64_t source, int64_t destination) {
 Tensor expand(const Tensor& x, const Dims& sizes) { return apply(ExpandOp({sizes}), {x}); }
 
 Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end, int64_t step) {
-  const int axis = existing_dim(x, dim);
+  const int axis = x.checked_dim(dim);
   TN_REQUIRE(step > 0, kInvalidArgument, "a slice's step must be positive, got {}", step);
   const int64_t size = x.sizes()[axis];
   if (!known(size)) return apply(SliceOp({axis, 0, kUnknown}), {x});
@@ -311,7 +305,7 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t end, int64_t s
 }
 
 Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
-  const int axis = existing_dim(x, dim);
+  const int axis = x.checked_dim(dim);
   const int64_t size = x.sizes()[axis];
   TN_REQUIRE(length >= 0 || (x.is_meta() && !known(length)), kInvalidArgument,
              "the length may not be negative, got {}", length);
@@ -326,7 +320,7 @@ Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
 }
 
 Tensor select(const Tensor& x, int64_t dim, int64_t index) {
-  const int axis = existing_dim(x, dim);
+  const int axis = x.checked_dim(dim);
   const int64_t size = x.sizes()[axis];
   if (!known(size)) return apply(SliceOp({axis, 0, 1, 1, true}), {x});
   TN_REQUIRE(index >= -size && index < size, kOutOfRange,
