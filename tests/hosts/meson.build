@@ -1,4 +1,7 @@
 host_args = [test_args, '-D_GNU_SOURCE']
+if get_option('optimization') == '0'
+  host_args += '-DLIBRARY_IS_UNOPTIMISED'
+endif
 host_includes = include_directories('..')
 ffi = dependency('libffi')
 

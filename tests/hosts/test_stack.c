@@ -8,6 +8,8 @@
 
 #ifdef __SANITIZE_ADDRESS__
 enum { kSlack = 32 };  // Its frames are many times larger.
+#elif defined(LIBRARY_IS_UNOPTIMISED)
+enum { kSlack = 2 };
 #else
 enum { kSlack = 1 };
 #endif
