@@ -5,6 +5,7 @@
 #include <tenon/device.h>
 #include <tenon/error.h>
 #include <tenon/lists.h>
+#include <tenon/memory.h>
 #include <tenon/module.h>
 #include <tenon/monitor.h>
 #include <tenon/scope.h>
@@ -292,6 +293,8 @@ static void vector_targets_are_chosen_by_name(void) {
 
 static void the_cache_keeps_freed_memory_within_its_bound(void) {
   const int64_t limit = GET(int64_t, tn_device_get_cache_limit(NULL, OUT));
+  const int64_t quarter = tn_memory_total_physical_bytes() / 4;
+  assert_int_equal(limit, quarter > 1 << 30 ? quarter : 1 << 30);
   OK(tn_device_set_cache_limit(NULL, 64 << 20));
   assert_int_equal(GET(int64_t, tn_device_get_cache_limit(NULL, OUT)), 64 << 20);
   drop(TENSOR(tn_zeros(DIMS(1 << 20), TN_UINT8, NULL, OUT)));

@@ -7,6 +7,7 @@
 
 #include "core/dims.h"
 #include "core/fork.h"
+#include "core/host_memory.h"
 
 // Blocks are cut from large mappings by best fit, and merge again when freed. Memory is so reused
 // across sizes, and the resident peak stays near the live one.
@@ -33,7 +34,9 @@ constexpr int64_t kMappingBytes = 256 << 20;
 Mutex mutex;
 Block* free_blocks = nullptr;
 std::atomic<int64_t> cached{0};
-std::atomic<int64_t> cache_limit{int64_t{1} << 30};
+// A training step frees nearly all that it used, and a larger machine trains larger models.
+std::atomic<int64_t> cache_limit{
+    std::max(host_memory::total_physical_bytes() / 4, int64_t{1} << 30)};
 
 void list(Block* block) noexcept {
   block->free = true;
