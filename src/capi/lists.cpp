@@ -1,5 +1,6 @@
 #include <tenon/error.h>
 #include <tenon/lists.h>
+#include <tenon/tensor.h>
 
 #include "capi/abi.h"
 
