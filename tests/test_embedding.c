@@ -1,4 +1,5 @@
 #include <tenon/autograd.h>
+#include <tenon/containers.h>
 #include <tenon/embedding.h>
 #include <tenon/module.h>
 
@@ -59,6 +60,17 @@ static void only_training_writes_limited_rows_back(void) {
   ASSERT_VALUES(grad_of(weight), 1, 1, 1, 1, 0, 0);
 }
 
+static void a_checkpoint_allows_the_write_of_limited_rows(void) {
+  tn_embedding_options* options = options_of(2, 2);
+  OK(tn_embedding_options_set_max_norm(options, 1));
+  tn_module* module = MODULE(tn_checkpoint_create(embedding(options), OUT));
+  tn_tensor* weight = state_of(module, "weight");
+  assign(weight, f32(DIMS(2, 2), DOUBLES(3, 4, 6, 8)));
+  send_back(FORWARD(module, VECTOR(TN_INT64, 0, 0)), NULL);
+  ASSERT_VALUES(weight, 0.6, 0.8, 6, 8);
+  ASSERT_VALUES(grad_of(weight), 2, 2, 0, 0);
+}
+
 static void the_function_has_options_without_sizes(void) {
   tn_embedding_options* options = NEW(embedding_options, tn_embedding_lookup_options_create(OUT));
   OK(tn_embedding_options_set_padding_idx(options, -1));
@@ -100,5 +112,6 @@ static void bad_arguments_are_refused(void) {
 
 TEST_MAIN(TEST(rows_are_looked_up), TEST(the_padding_row_starts_at_zero_and_learns_nothing),
           TEST(gradients_can_be_scaled_by_frequency), TEST(only_training_writes_limited_rows_back),
+          TEST(a_checkpoint_allows_the_write_of_limited_rows),
           TEST(the_function_has_options_without_sizes), TEST(options_have_their_fields),
           TEST(bad_arguments_are_refused))

@@ -49,13 +49,17 @@ class ReplayNode final : public Node {
         meter_(call.meter()),
         input_count_(input_count) {
     kept_.reserve(sources.size());
-    for (const Tensor& source : sources) kept_.emplace_back(source);
+    for (int i = 0; i < input_count; ++i) kept_.emplace_back(sources[i]);
+  }
+
+  // After the forward pass, since an Embedding with a max_norm writes to its weight in it.
+  void keep_parameters() {
+    for (const Ref<TensorBody>& parameter : structure_.parameters)
+      kept_.emplace_back(Tensor(parameter));
   }
 
   Tensors backward(Inputs grads) override {
-    TN_REQUIRE(!kept_.empty(), kState,
-               "an earlier backward pass freed what the gradient of a Checkpoint needs; "
-               "retain the graph to go through it twice");
+    if (kept_.empty()) fail_released("a Checkpoint");
     const Tree tree(*structure_.modules.back());
     TN_REQUIRE(Structure(tree) == structure_, kState,
                "the modules in the Checkpoint at '{}', or their training modes, have changed since "
@@ -160,6 +164,7 @@ Tensors Checkpoint::forward(const Call& call, Inputs inputs) const {
   for (Tensor& output : outputs) {
     if (output) output = output.with_mode(Mode::kRecord);
   }
+  node->keep_parameters();
   node->adopt(outputs);
   return outputs;
 }

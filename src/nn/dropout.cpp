@@ -31,6 +31,7 @@ void DropoutOptions::validate() const { ops::require_dropout_probability(p); }
 
 Tensor drop(std::string_view type, const Tensor& x, double p, bool training, Generator& generator) {
   ops::require_dropout_probability(p);
+  // As in PyTorch, Dropout1d checks its rank in eval mode too.
   if (!training && type != "Dropout1d") return x;
   const auto function = type.ends_with("AlphaDropout") ? ops::alpha_dropout : ops::dropout;
   return function(x, training ? p : 0, generator, independent_dims(type, x));

@@ -221,6 +221,7 @@ Tensor normalize_step(Args a) {
 // Along one dimension, by any amount.
 Tensor pad_by_index(const Tensor& x, int dim, int64_t before, int64_t after, prim::Pad::Mode mode) {
   ops::require_filled(x, dim);
+  ops::require_int32({before, after}, -INT32_MAX, "pads");
   const int64_t size = x.size(dim);
   const int64_t length = size_add(size_add(size, before), after);
   ops::require_int32({length}, 0, "a padded size");

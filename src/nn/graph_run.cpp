@@ -220,7 +220,8 @@ class Graph::Run {
   static DType open_result_dtype(const Node& node, const GraphValues& values) {
     if (const StepAttribute* dtype = node.step.attribute("dtype")) return dtype_named(dtype->text);
     const std::string& op = node.step.op;
-    if (node.op->role == Role::kMeasure || op.starts_with("arg")) return DType::kInt64;
+    if (node.op->role == Role::kMeasure || op.starts_with("arg") || op == "max_pool_indices")
+      return DType::kInt64;
     if (op.starts_with("logical_") || op.starts_with("is_")) return DType::kBool;
     for (const char* comparison : {"eq", "ne", "lt", "le", "gt", "ge", "one_hot"}) {
       if (op == comparison) return DType::kBool;

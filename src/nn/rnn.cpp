@@ -18,8 +18,7 @@ const RegisterTypes<Rnn> kRnnTypes("RNN LSTM GRU RNNCell LSTMCell GRUCell");
 
 constexpr const char* kNonlinearities[] = {"tanh", "relu"};
 
-// The caller's state or zeros, with `sizes`. An unbatched caller's lacks the batch, in dimension
-// -2.
+// The caller's state or zeros, with `sizes`. An unbatched caller's lacks dimension -2.
 Tensor first_state(const Tensor& given, const Tensor& x, const Dims& sizes, bool batched,
                    const char* name) {
   if (!given) return ops::full_beside(x, sizes, 0, x.dtype());
