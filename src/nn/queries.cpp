@@ -38,19 +38,20 @@ class Collector final : public Tap {
   std::map<std::string, Tensors, std::less<>> taken_;
 };
 
-Ref<Device> device_of(const Module& module) {
-  const Tensors tensors = Tree(module).tensors();
-  return Ref<Device>(tensors.empty() ? &default_device() : &snapshot(tensors[0]).device());
-}
-
 }  // namespace
 
-std::vector<Spec> output_specs(const Module& module, std::span<const std::optional<Spec>> inputs) {
-  const Ref<Device> device = device_of(module);
+Tensors stand_ins_for(const Module& module, std::span<const std::optional<Spec>> inputs) {
+  const Tensors weights = Tree(module).tensors();
+  const Ref<Device> device(weights.empty() ? &default_device() : &snapshot(weights[0]).device());
   Tensors stand_ins;
   for (const std::optional<Spec>& input : inputs) {
     stand_ins.push_back(input ? Tensor::meta(*input, *device) : Tensor());
   }
+  return stand_ins;
+}
+
+std::vector<Spec> output_specs(const Module& module, std::span<const std::optional<Spec>> inputs) {
+  const Tensors stand_ins = stand_ins_for(module, inputs);
   std::vector<Spec> specs;
   for (const Tensor& output : Call::run({.mode = Mode::kInference}, module, stand_ins)) {
     if (output) specs.push_back(output.spec());

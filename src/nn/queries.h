@@ -5,6 +5,9 @@
 
 namespace tenon::nn {
 
+// Meta tensors on the device of the module's weights. An input may be absent.
+Tensors stand_ins_for(const Module& module, std::span<const std::optional<Spec>> inputs);
+
 // The outputs' shapes and types, from a pass without data. An input may be absent.
 std::vector<Spec> output_specs(const Module& module, std::span<const std::optional<Spec>> inputs);
 

@@ -16,6 +16,11 @@ bool can_replay(const Program& program) {
   });
 }
 
+Tensor tensor_for(int value, const Program& program, const Tensors& computed) {
+  if (value == kAbsent) return {};
+  return computed[value] ? computed[value] : program.values[value].constant;
+}
+
 }  // namespace
 
 Plan::Plan(const nn::Call& call, Inputs inputs)
@@ -112,11 +117,7 @@ Tensors Plan::run_steps(const nn::Call& call, Inputs inputs) const {
   }
 
   Tensors outputs;
-  for (const int value : program_.outputs) {
-    outputs.push_back(value == kAbsent ? Tensor()
-                      : values[value]  ? values[value]
-                                       : program_.values[value].constant);
-  }
+  for (const int value : program_.outputs) outputs.push_back(tensor_for(value, program_, values));
   return outputs;
 }
 
@@ -124,11 +125,7 @@ void Plan::run_step(int index, Storage* arena, Tensors& values) const {
   const Step& step = program_.steps[index];
   Tensors inputs;
   inputs.reserve(step.inputs.size());
-  for (const int value : step.inputs) {
-    inputs.push_back(value == kAbsent ? Tensor()
-                     : values[value]  ? values[value]
-                                      : program_.values[value].constant);
-  }
+  for (const int value : step.inputs) inputs.push_back(tensor_for(value, program_, values));
   Specs specs;
   InlineVector<KernelCall::Place, kMaxOutputs> places;
   for (const int value : step.outputs) {

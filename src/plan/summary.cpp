@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/shape.h"
+#include "nn/queries.h"
 #include "nn/tree.h"
 #include "nn/user_module.h"
 #include "plan/program.h"
@@ -122,19 +123,13 @@ Tensor repeated_element(const Spec& spec, Device& device) {
 
 Summary summarize(const nn::Module& module, std::span<const std::optional<Spec>> inputs) {
   const nn::Tree tree(module);
-  const Tensors weights = tree.tensors();
-  const Ref<Device> device(weights.empty() ? &default_device()
-                                           : &nn::snapshot(weights[0]).device());
   Summary summary;
   LayerTable table(tree, summary);
 
-  Tensors stand_ins;
+  Tensors stand_ins = nn::stand_ins_for(module, inputs);
   bool costable =
       std::ranges::all_of(tree.modules(), [](const auto& each) { return each->traceable(); });
-  for (const std::optional<Spec>& input : inputs) {
-    stand_ins.push_back(input ? Tensor::meta(*input, *device) : Tensor());
-    costable &= !input || is_complete(*input);
-  }
+  for (const std::optional<Spec>& input : inputs) costable &= !input || is_complete(*input);
   // A user's module would take these tensors for a trace's, and leave its shape rule unused.
   if (std::ranges::none_of(tree.modules(), [](const auto& each) {
         return dynamic_cast<const nn::UserModule*>(each.get()) != nullptr;
@@ -148,7 +143,7 @@ Summary summarize(const nn::Module& module, std::span<const std::optional<Spec>>
   if (!costable) return summary;
 
   for (Tensor& stand_in : stand_ins) {
-    if (stand_in) stand_in = repeated_element(stand_in.spec(), *device);
+    if (stand_in) stand_in = repeated_element(stand_in.spec(), stand_in.device());
   }
   Costing costing(table, summary);
   nn::Call::run({.mode = Mode::kInference, .accelerator = &costing}, module, stand_ins);
