@@ -87,7 +87,7 @@ static void declared_sizes_are_checked_before_they_are_allocated(void) {
   LOAD_FAILS(pickled(BYTES("\x8e\0\0\0\0\0\1\0\0")), FORMAT, "truncated");
   LOAD_FAILS(pickled(BYTES("Nr\xff\xff\xff\x7f")), FORMAT, "memo index");
   const char* model = safetensors(
-      json("{'__metadata__':{'tenon.format_version':'1','tenon.module':'{\\'type\\':\\'Linear\\',"
+      json("{'__metadata__':{'tenon.module.version':'1','tenon.module':'{\\'type\\':\\'Linear\\',"
            "\\'options\\':{\\'in_features\\':1000000,\\'out_features\\':1000000}}'}}"),
       0);
   FAILS(tn_module_open(model, NULL, OUT), TN_ERROR_OUT_OF_MEMORY, "4000000000000 bytes");

@@ -102,6 +102,14 @@ static void damaged_descriptions_are_refused(void) {
       {"{'type': 'TransformerEncoderLayer', 'options': {'d_model': 2, 'nhead': 1}, 'children': []}",
        "children of TransformerEncoderLayer may not be empty"},
       {"{'type': 'Checkpoint'}", "one child"},
+      {"{'type': 'Checkpoint', 'children': [{'type': 'ReLU'}], 'buffers': []}", "no key 'buffers'"},
+      {"{'type': 'Sequential', 'options': {'parallel': true}}", "no option parallel"},
+      {"{'type': 'Sequential', 'steps': []}", "Sequential takes no key 'steps'"},
+      {"{'type': 'ReLU', 'class': 'Mine'}", "ReLU takes no key 'class'"},
+      {"{'type': 'Module', 'children': [{'type': 'ReLU', 'id': 0}, {'same_as': 0, 'type': 'ELU'}]}",
+       "same_as takes no key 'type'"},
+      {"{'type': 'Module', 'buffers': [{'name': 'b', 'dtype': 'int8'}]}", "no key 'dtype'"},
+      {"{'type': 'Graph', 'steps': [{'name': 'a', 'op': 'input', 'path': 'p'}]}", "takes no path"},
       {"{'type': 'Graph', 'steps': [{'name': 'a', 'op': 'cat', 'inputs': ['b']}]}", "'dim'"},
       {"{'type': 'Graph', 'outputs': [{'from': 'a'}]}", "no step named 'a'"},
   };
@@ -150,9 +158,27 @@ static void a_saved_model_opens_with_its_sharing(void) {
 
   tn_tensor_file* file = NEW(tensor_file, tn_tensor_file_load(path, NULL, OUT));
   ASSERT_SAME(TENSOR(tn_tensor_file_get(file, "2.weight", OUT)), parameter(model, "0.weight"));
-  assert_string_equal(TEXT(tn_tensor_file_get_metadata(file, "tenon.format_version", OUT)), "1");
+  assert_string_equal(TEXT(tn_tensor_file_get_metadata(file, "tenon.module.version", OUT)), "1");
   assert_string_equal(TEXT(tn_tensor_file_get_metadata(file, "tenon.module", OUT)),
                       TEXT(tn_module_to_json(model, OUT)));
+}
+
+static void a_parameter_that_is_first_met_as_a_buffer_still_learns(void) {
+  tn_module* model = SEQUENCE(linear(1, 1));
+  OK(tn_module_register_buffer(model, "seen", parameter(model, "0.weight")));
+  tn_module* rebuilt = from_json(TEXT(tn_module_to_json(model, OUT)));
+  assert_true(requires_grad(parameter(rebuilt, "0.weight")));
+}
+
+// safetensors names a tied weight by a metadata entry whose value is a tensor's name.
+static void a_version_is_not_taken_for_a_tied_weight(void) {
+  tn_module* list = group("ParameterList");
+  OK(tn_module_register_buffer(list, "1", VECTOR(TN_FLOAT32, 1)));
+  OK(tn_module_register_buffer(list, "pt", VECTOR(TN_FLOAT32, 2)));
+  const char* path = temp_path("list.safetensors");
+  OK(tn_module_save(list, path));
+  tn_tensor_file* file = NEW(tensor_file, tn_tensor_file_load(path, NULL, OUT));
+  assert_string_equal(TENSOR_NAMES(tn_tensor_file_state_dict(file, OUT)), "1 pt");
 }
 
 static void models_pass_through_memory(void) {
@@ -182,11 +208,15 @@ static void opening_checks_the_file_against_its_description(void) {
   OK(tn_tensor_file_set(file, "weight", f32(DIMS(1, 1), DOUBLES(1))));
   OK(tn_tensor_file_save(file, path, TN_FILE_FORMAT_SAFETENSORS));
   FAILS(tn_module_open(path, NULL, OUT), TN_ERROR_FORMAT, "no description");
-  OK(tn_tensor_file_set_metadata(file, "tenon.module", TEXT(tn_module_to_json(linear(2, 1), OUT))));
-  OK(tn_tensor_file_set_metadata(file, "tenon.format_version", "2"));
+  OK(tn_tensor_file_set_metadata(file, "tenon.module.version", "2"));
   OK(tn_tensor_file_save(file, path, TN_FILE_FORMAT_SAFETENSORS));
-  FAILS(tn_module_open(path, NULL, OUT), TN_ERROR_UNIMPLEMENTED, "version 2");
-  OK(tn_tensor_file_set_metadata(file, "tenon.format_version", "1"));
+  FAILS(tn_module_open(path, NULL, OUT), TN_ERROR_UNIMPLEMENTED, "version \"2\"");
+  OK(tn_tensor_file_set_metadata(file, "tenon.module.version", "1"));
+  OK(tn_tensor_file_set_metadata(file, "tenon.module", "{\"type\": \"ReLU\", \"new\": 1}"));
+  OK(tn_tensor_file_save(file, path, TN_FILE_FORMAT_SAFETENSORS));
+  FAILS(tn_module_open(path, NULL, OUT), TN_ERROR_FORMAT,
+        "'new'; the file is damaged, or needs a later version");
+  OK(tn_tensor_file_set_metadata(file, "tenon.module", TEXT(tn_module_to_json(linear(2, 1), OUT))));
   OK(tn_tensor_file_save(file, path, TN_FILE_FORMAT_SAFETENSORS));
   FAILS(tn_module_open(path, NULL, OUT), TN_ERROR_FORMAT, "1 missing: bias; 1 misshapen: weight");
   FAILS(tn_module_open(temp_path("absent"), NULL, OUT), TN_ERROR_IO, "absent");
@@ -290,7 +320,9 @@ static void a_child_can_be_left_out(void) {
 
 TEST_MAIN(TEST(the_description_has_a_fixed_form), TEST(a_short_description_takes_the_defaults),
           TEST(damaged_descriptions_are_refused), TEST(a_saved_model_opens_with_its_sharing),
-          TEST(models_pass_through_memory), TEST(opening_checks_the_file_against_its_description),
+          TEST(a_parameter_that_is_first_met_as_a_buffer_still_learns),
+          TEST(a_version_is_not_taken_for_a_tied_weight), TEST(models_pass_through_memory),
+          TEST(opening_checks_the_file_against_its_description),
           TEST(a_strict_load_reports_everything_and_changes_nothing),
           TEST(a_busy_or_cancelled_load_changes_nothing),
           TEST(loads_take_checkpoints_as_people_save_them), TEST(a_child_can_be_left_out))

@@ -201,6 +201,11 @@ static void bad_parts_are_refused(void) {
   FAILS(tn_training_state_add_optimizer(r.state, "again", r.optimizer), TN_ERROR_INVALID_ARGUMENT,
         "the part \"optimizer\"");
   FAILS(tn_training_state_set_int64(r.state, NULL, 1), TN_ERROR_INVALID_ARGUMENT, "key is NULL");
+  FAILS(tn_training_state_add_generator(r.state, "\xff", NULL), TN_ERROR_INVALID_ARGUMENT, "UTF-8");
+  FAILS(tn_training_state_set_double(r.state, "\xff", 1), TN_ERROR_INVALID_ARGUMENT, "UTF-8");
+  FAILS(tn_training_state_set_string(r.state, "note", "caf\xe9"), TN_ERROR_INVALID_ARGUMENT,
+        "UTF-8");
+  OK(tn_training_state_save(r.state, temp_path("run.safetensors")));
   REFUSES_BAD_HANDLES(tn_training_state_add_module(r.state, "x", BAD_HANDLE));
   REFUSES_BAD_HANDLES(tn_training_state_add_lr_scheduler(r.state, "x", BAD_HANDLE));
   REFUSES_BAD_HANDLES(tn_training_state_save(BAD_HANDLE, temp_path("x")));

@@ -140,6 +140,7 @@ NamedTensors state_dict_of(const TensorFile& file, std::span<const std::string> 
   }
   // safetensors stores a tied weight once, and maps each other name to the stored one.
   for (const auto& [name, stored_name] : file.metadata) {
+    if (name == "format" || name.starts_with("tenon.")) continue;
     const auto found = stored.find(stored_name);
     if (file.format != Format::kSafetensors || found == stored.end() ||
         !name.starts_with(reading.section))

@@ -69,9 +69,11 @@ void scan_json(std::string_view text, const char* what, size_t max_nesting,
   nlohmann::json::sax_parse(text, &scanner);
 }
 
-std::string json_string(const std::string& text) {
-  TN_REQUIRE(clean_text(text) == text, kInvalidArgument, "{} is not UTF-8", quoted_text(text));
+std::string json_string(std::string_view text) {
+  require_utf8(text);
   return nlohmann::json(text).dump();
 }
+
+std::string json_number(double number) { return nlohmann::json(number).dump(); }
 
 }  // namespace tenon::io

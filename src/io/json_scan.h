@@ -23,6 +23,8 @@ void scan_json(std::string_view text, const char* what, size_t max_nesting,
                FunctionRef<void(JsonPath, const JsonValue&)> visit);
 
 // `text`, which must be UTF-8, as a JSON string.
-std::string json_string(const std::string& text);
+std::string json_string(std::string_view text);
+// A finite number, which reads back exactly and never as an integer.
+std::string json_number(double number);
 
 }  // namespace tenon::io

@@ -5,13 +5,14 @@
 
 #include "io/module_json.h"
 #include "io/safetensors.h"
+#include "io/source.h"
 #include "ops/copy.h"
 #include "ops/write_batch.h"
 
 namespace tenon::io {
 namespace {
 
-constexpr const char* kVersionKey = "tenon.format_version";
+constexpr const char* kVersionKey = "tenon.module.version";
 constexpr const char* kDescriptionKey = "tenon.module";
 constexpr const char* kVersion = "1";
 
@@ -111,6 +112,16 @@ Metadata metadata_of(const nn::Tree& tree) {
   return {{"format", "pt"}, {kVersionKey, kVersion}, {kDescriptionKey, describe(tree)}};
 }
 
+Ref<nn::Module> build_saved_module(std::string_view description) {
+  try {
+    return build_module(description);
+  } catch (Error& error) {
+    if (error.code == Code::kFormat)
+      error.message += "; the file is damaged, or needs a later version of Tenon";
+    throw;
+  }
+}
+
 }  // namespace
 
 LoadReport load_weights(nn::Module& module, const TensorFile& file, bool strict) {
@@ -153,13 +164,14 @@ Ref<Storage> module_bytes(const nn::Module& module) {
 Ref<nn::Module> open_module(const TensorFile& file) {
   const std::string* const version = find_metadata(file.metadata, kVersionKey);
   const std::string* const description = find_metadata(file.metadata, kDescriptionKey);
+  // Another version may keep its description elsewhere.
+  TN_REQUIRE(!version || *version == kVersion, kUnimplemented,
+             "the model has format version {}, but this version of Tenon reads only {}",
+             quoted_text(*version), kVersion);
   TN_REQUIRE(file.format == Format::kSafetensors && version && description, kFormat,
              "the file has weights, but no description of a module; build the model in code, and "
              "call tn_module_load");
-  TN_REQUIRE(*version == kVersion, kUnimplemented,
-             "the model has format version {:.20}, but this version of Tenon reads only {}",
-             *version, kVersion);
-  Ref<nn::Module> module = build_module(*description);
+  Ref<nn::Module> module = build_saved_module(*description);
   const nn::Tree tree(*module);
   const Matching matching(tree.state(), file.tensors, true);
   try {

@@ -6,7 +6,15 @@
 
 namespace tenon::io {
 
-inline constexpr size_t kMaxDescriptionBytes = size_t{64} << 20;
+// The types under which a module of a user's own class is written.
+inline constexpr const char* kGroupType = "Module";
+inline constexpr const char* kUserType = "UserModule";
+
+inline void require_description_size(size_t bytes) {
+  constexpr size_t kMaxBytes = size_t{64} << 20;
+  TN_REQUIRE(bytes <= kMaxBytes, kLimit, "the description has {} bytes; the limit is {}", bytes,
+             kMaxBytes);
+}
 
 std::string describe(const nn::Tree& tree);
 // A module whose tensors are not yet initialised.

@@ -12,8 +12,7 @@ namespace tenon::io::pickle {
 
 inline constexpr int64_t kMaxOpcodes = 16'000'000;
 
-// Where the pickle at `offset` ends. It builds nothing, so one with too many opcodes costs no
-// memory.
+// Where the pickle at `offset` ends. It builds nothing, so too many opcodes cost no memory.
 int64_t end_of(const Source& source, int64_t offset);
 
 enum class Type : uint8_t {
@@ -40,8 +39,7 @@ struct Value {
   bool is_call(std::string_view module, std::string_view name) const noexcept {
     return type == Type::kObject && callable->is_global(module, name);
   }
-  // Item i of a list. Anything else is a kFormat error, as is a value that is not of `expected`
-  // type.
+  // Item i of a list, and the value itself if it has that type. Anything else is a kFormat error.
   const Value& at(size_t i) const;
   const Value& as(Type expected) const;
 

@@ -115,11 +115,11 @@ void check_coverage(const std::deque<Entry>& entries, int64_t data_bytes) {
 std::string header_for(const NamedTensors& tensors, std::span<const int64_t> offsets,
                        const Metadata& metadata) {
   std::string header = "{";
-  const auto add_key = [&](const std::string& key) {
+  const auto add_key = [&](std::string_view key) {
     header += (header.back() == '{' ? "" : ",") + json_string(key) + ":";
   };
   if (!metadata.empty()) {
-    add_key(std::string(kMetadataKey));
+    add_key(kMetadataKey);
     header += "{";
     for (const auto& [key, value] : metadata) {
       add_key(key);

@@ -118,12 +118,7 @@ void replace_file(const std::string& path, FunctionRef<void(Sink&)> write) {
 }  // namespace
 
 void write_to_file(const std::string& path, FunctionRef<void(Sink&)> write) {
-  try {
-    replace_file(path, write);
-  } catch (Error& error) {
-    error.message = fmt::format("{}: {}", clean_text(path), error.message);
-    throw;
-  }
+  in_context(path, [&] { replace_file(path, write); });
 }
 
 Ref<Storage> write_to_memory(FunctionRef<void(Sink&)> write) {
@@ -141,8 +136,7 @@ Snapshot::Snapshot(const NamedTensors& tensors) {
              kMaxEntries, tensors.size());
   std::unordered_set<std::string_view> names;
   for (const auto& [name, tensor] : tensors) {
-    TN_REQUIRE(clean_text(name) == name, kInvalidArgument, "the name {} is not UTF-8",
-               quoted_text(name));
+    require_utf8(name);
     TN_REQUIRE(names.insert(name).second, kInvalidArgument, "two tensors are named {}",
                quoted_text(name));
     const UseLock::Hold steady = tensor.body().lock.read("the tensor");

@@ -236,4 +236,17 @@ std::string quoted_text(std::string_view text) {
                      text.size() > kLongest ? "..." : "");
 }
 
+void require_utf8(std::string_view text) {
+  TN_REQUIRE(clean_text(text) == text, kInvalidArgument, "{} is not UTF-8", quoted_text(text));
+}
+
+void in_context(std::string_view context, FunctionRef<void()> action) {
+  try {
+    action();
+  } catch (Error& error) {
+    error.message = fmt::format("{}: {}", clean_text(context), error.message);
+    throw;
+  }
+}
+
 }  // namespace tenon::io

@@ -106,5 +106,10 @@ void add_entry(TensorFile& file, const std::string& name, FunctionRef<Tensor()> 
 std::string clean_text(std::string_view text);
 // The same, shortened and in quotes, for a message.
 std::string quoted_text(std::string_view text);
+// For text that is to be written to a file.
+void require_utf8(std::string_view text);
+
+// Puts `context`, such as a path, before the message of any error from `action`.
+void in_context(std::string_view context, FunctionRef<void()> action);
 
 }  // namespace tenon::io

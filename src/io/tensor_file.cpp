@@ -103,15 +103,6 @@ TensorFile read_single(const Source& source) {
   return file;
 }
 
-void in_context(std::string_view context, FunctionRef<void()> action) {
-  try {
-    action();
-  } catch (Error& error) {
-    error.message = fmt::format("{}: {}", clean_text(context), error.message);
-    throw;
-  }
-}
-
 // ---- Shards ----
 
 // Only the name is checked. A shard may be a link to somewhere else, as in Hugging Face's cache.

@@ -34,8 +34,8 @@ enum class Access {
   // The tensors own their memory.
   kCopy,
   // Where they can, the tensors point into the caller's bytes, which must then outlive them, or
-  // into
-  // a private mapping of the file. Only tn_tensor_file_map takes the risk that the file shrinks.
+  // into a private mapping of the file. Only tn_tensor_file_map takes the risk that the file
+  // shrinks.
   kInPlace,
 };
 

@@ -99,8 +99,9 @@ const GraphOperator& checked_operator(const GraphStep& step) {
              "the {} step '{}' takes {} inputs, got {}", step.op, step.name,
              least == most ? std::to_string(most) : fmt::format("{} to {}", least, most),
              step.inputs.size());
-  TN_REQUIRE(!step.path.empty() || (op->role != Role::kCall && op->role != Role::kTensor),
-             kInvalidArgument, "the step '{}' needs a path that is not empty", step.name);
+  const bool takes_path = op->role == Role::kCall || op->role == Role::kTensor;
+  TN_REQUIRE(takes_path != step.path.empty(), kInvalidArgument, "the {} step '{}' {}", step.op,
+             step.name, takes_path ? "needs a path that is not empty" : "takes no path");
   check_attributes(step, *op);
   return *op;
 }

@@ -112,8 +112,9 @@ Loss::Loss(LossOptions options) : ModuleOf(std::move(options)) {
 
 void Loss::initialize(Generator& /*generator*/) {
   // A description has no values: weights that it left at zero become ones, and loaded ones stay.
-  const auto restore = [&](const Tensor& buffer, const Tensor& values) {
-    if (!buffer) return;
+  const auto restore = [&](const Tensor& held, const Tensor& values) {
+    if (!held) return;
+    const Tensor buffer = held.detached();
     if (values) return ops::copy_into(buffer, ops::to_device(values, buffer.device()));
     if (all_true(ops::eq(buffer, 0))) ops::fill_into(buffer, 1);
   };

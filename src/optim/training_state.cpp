@@ -281,6 +281,7 @@ void add_all(Visitor& visitor, const std::vector<Named<TrainingState::Part>>& pa
 void TrainingState::add(std::string_view name, Part part) {
   TN_REQUIRE(!name.empty() && name.find_first_of("./") == std::string_view::npos, kInvalidArgument,
              "a part's name may not be empty or hold '.' or '/', got {}", io::quoted_text(name));
+  io::require_utf8(name);
   for (const auto& other : parts_) {
     TN_REQUIRE(other.name != name, kInvalidArgument, "there already is a part {}",
                io::quoted_text(name));
@@ -291,15 +292,22 @@ void TrainingState::add(std::string_view name, Part part) {
 }
 
 void TrainingState::set_int64(std::string_view key, int64_t value) {
-  values_.insert_or_assign(value_key("int64", key), std::to_string(value));
+  set_value("int64", key, std::to_string(value));
 }
 
 void TrainingState::set_double(std::string_view key, double value) {
-  values_.insert_or_assign(value_key("double", key), fmt::format("{}", value));
+  set_value("double", key, fmt::format("{}", value));
 }
 
 void TrainingState::set_string(std::string_view key, std::string_view value) {
-  values_.insert_or_assign(value_key("string", key), std::string(value));
+  set_value("string", key, std::string(value));
+}
+
+void TrainingState::set_value(const char* type, std::string_view key, std::string text) {
+  // No value can be removed, so one that no file can hold would make every later save fail.
+  io::require_utf8(key);
+  io::require_utf8(text);
+  values_.insert_or_assign(value_key(type, key), std::move(text));
 }
 
 int64_t TrainingState::get_int64(std::string_view key) const {

@@ -32,6 +32,7 @@ class TrainingState final : public Object {
   UseLock lock;
 
  private:
+  void set_value(const char* type, std::string_view key, std::string text);
   const std::string& value(const char* type, std::string_view key) const;
 
   std::vector<Named<Part>> parts_;

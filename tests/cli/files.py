@@ -100,7 +100,7 @@ def safetensors(tensors: dict[str, Array], metadata: dict[str, str]) -> bytes:
 
 def model(description: Json, tensors: dict[str, Array]) -> bytes:
     return safetensors(
-        tensors, {"tenon.format_version": "1", "tenon.module": json.dumps(description)})
+        tensors, {"tenon.module.version": "1", "tenon.module": json.dumps(description)})
 
 
 def message(*fields: tuple[int, int | bytes]) -> bytes:

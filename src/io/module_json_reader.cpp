@@ -1,17 +1,15 @@
-#include "io/module_json.h"
-
+// Builds a module from its description.
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "io/json_locale.h"
 #include "io/json_scan.h"
+#include "io/module_json.h"
 #include "nn/checkpoint.h"
 #include "nn/graph.h"
 #include "nn/graph_operator.h"
-#include "nn/user_module.h"
 
 namespace tenon::io {
 namespace {
@@ -30,180 +28,6 @@ struct UniqueMembers : std::map<Key, Value, Rest...> {
 using Json = nlohmann::basic_json<UniqueMembers>;
 using nn::Module;
 using AttributeForm = nn::StepAttribute::Form;
-
-constexpr const char* kGroupType = "Module";
-constexpr const char* kUserType = "UserModule";
-
-// Writing makes no Json containers, which would sort the keys and allocate when they are destroyed.
-
-std::string quote(std::string_view text) {
-  try {
-    return Json(text).dump();
-  } catch (const Json::type_error&) {
-    fail(Code::kInvalidArgument, "the name {} is not UTF-8",
-         Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
-  }
-}
-
-template <class Items, class Write>
-std::string array_text(const Items& items, const Write& write) {
-  std::string text = "[";
-  for (const auto& item : items) text.append(text.size() > 1 ? "," : "").append(write(item));
-  return text + "]";
-}
-
-struct ValueText {
-  std::string operator()(const bool* value) const { return *value ? "true" : "false"; }
-  std::string operator()(const int64_t* value) const { return std::to_string(*value); }
-  std::string operator()(const double* value) const {
-    if (std::isfinite(*value)) return Json(*value).dump();
-    return quote(std::isnan(*value) ? "nan" : *value > 0 ? "inf" : "-inf");
-  }
-  template <class T>
-  std::string operator()(const std::optional<T>* value) const {
-    return *value ? (*this)(&**value) : "null";
-  }
-  std::string operator()(const Dims* values) const {
-    return array_text(*values, [this](const int64_t& value) { return (*this)(&value); });
-  }
-  std::string operator()(const std::vector<double>* values) const {
-    return array_text(*values, [this](const double& value) { return (*this)(&value); });
-  }
-  std::string operator()(const nn::Expanding& list) const { return (*this)(list.values); }
-  std::string operator()(const nn::Choice& choice) const {
-    return quote(choice.names[*choice.value]);
-  }
-};
-
-class ObjectText {
- public:
-  void add(std::string_view key, const std::string& value) {
-    text_.append(text_.size() > 1 ? "," : "").append(quote(key)).append(":").append(value);
-  }
-  std::string finish() { return std::move(text_) + "}"; }
-
- private:
-  std::string text_ = "{";
-};
-
-std::string options_text(const nn::Options& options) {
-  ObjectText object;
-  // Listing the fields changes nothing.
-  for (const nn::Field& field : const_cast<nn::Options&>(options).fields()) {
-    object.add(field.name, std::visit(ValueText(), field.value));
-  }
-  return object.finish();
-}
-
-std::string number_text(const Scalar& number) {
-  return number.integral ? ValueText()(&number.integer) : ValueText()(&number.real);
-}
-
-std::string attribute_text(const nn::StepAttribute& attribute) {
-  switch (attribute.form) {
-    case AttributeForm::kFlag: return attribute.numbers[0].integer != 0 ? "true" : "false";
-    case AttributeForm::kNumber: return number_text(attribute.numbers[0]);
-    case AttributeForm::kNumbers: return array_text(attribute.numbers, number_text);
-    case AttributeForm::kText: return quote(attribute.text);
-    case AttributeForm::kReference: break;
-  }
-  return "{\"from\":" + quote(attribute.text) + "}";
-}
-
-std::string step_text(const nn::GraphStep& step) {
-  ObjectText object;
-  object.add("name", quote(step.name));
-  object.add("op", quote(step.op));
-  if (!step.path.empty()) object.add("path", quote(step.path));
-  if (!step.inputs.empty()) object.add("inputs", array_text(step.inputs, quote));
-  ObjectText attributes;
-  for (const auto& entry : step.attributes) attributes.add(entry.name, attribute_text(entry));
-  if (!step.attributes.empty()) object.add("attributes", attributes.finish());
-  return object.finish();
-}
-
-std::string output_text(const nn::Graph::Output& output) {
-  ObjectText object;
-  object.add("name", quote(output.name));
-  object.add("from", quote(output.value));
-  return object.finish();
-}
-
-class Writer {
- public:
-  explicit Writer(const nn::Tree& tree) {
-    for (const Ref<Module>& module : tree.modules()) {
-      for (const auto& child : module->children()) ++shares_[child.value.get()].holders;
-      for (const NamedTensors* table : {&module->own_parameters(), &module->own_buffers()}) {
-        for (const auto& entry : *table) {
-          if (entry.value) ++shares_[&entry.value.body()].holders;
-        }
-      }
-    }
-  }
-
-  std::string module_text(const Module& module, std::string_view name) {
-    ObjectText object;
-    if (!name.empty()) object.add("name", quote(name));
-    if (refers_back(&module, object)) return object.finish();
-    const bool is_user = dynamic_cast<const nn::UserModule*>(&module) != nullptr;
-    if (is_user || dynamic_cast<const nn::Group*>(&module)) {
-      object.add("type", quote(is_user ? kUserType : kGroupType));
-      object.add("class", quote(module.type()));
-    } else {
-      object.add("type", quote(module.type()));
-    }
-    if (module.options()) object.add("options", options_text(*module.options()));
-    if (!module.serializable) object.add("serializable", "false");
-    add_table(object, "parameters", module.own_parameters(), true);
-    add_table(object, "buffers", module.own_buffers(), false);
-    if (!module.children().empty()) {
-      object.add("children", array_text(module.children(), [this](const auto& child) {
-                   return module_text(*child.value, child.name);
-                 }));
-    }
-    if (const auto* graph = dynamic_cast<const nn::Graph*>(&module)) {
-      object.add("steps", array_text(graph->steps(), step_text));
-      object.add("outputs", array_text(graph->outputs(), output_text));
-    }
-    return object.finish();
-  }
-
- private:
-  struct Share {
-    int holders = 0;
-    int id = -1;
-  };
-
-  // Numbers a shared thing where it first appears, and refers to that number afterwards.
-  bool refers_back(const void* thing, ObjectText& object) {
-    Share& share = shares_[thing];
-    if (share.holders < 2) return false;
-    const bool seen = share.id >= 0;
-    if (!seen) share.id = next_id_++;
-    object.add(seen ? "same_as" : "id", std::to_string(share.id));
-    return seen;
-  }
-
-  void add_table(ObjectText& object, const char* key, const NamedTensors& table, bool trainable) {
-    if (table.empty()) return;
-    object.add(key, array_text(table, [&](const Named<Tensor>& entry) {
-                 ObjectText item;
-                 item.add("name", quote(entry.name));
-                 if (!entry.value || refers_back(&entry.value.body(), item)) return item.finish();
-                 const Tensor tensor = nn::snapshot(entry.value);
-                 item.add("dtype", quote(dtype_name(tensor.dtype())));
-                 item.add("shape", ValueText()(&tensor.sizes()));
-                 if (trainable && !entry.value.requires_grad()) item.add("requires_grad", "false");
-                 return item.finish();
-               }));
-  }
-
-  std::unordered_map<const void*, Share> shares_;
-  int next_id_ = 0;
-};
-
-// Reading.
 
 // Each level of modules takes two of JSON.
 constexpr size_t kMaxDescriptionNesting = size_t{4} * nn::kMaxDepth;
@@ -331,6 +155,17 @@ class Record {
     }
   }
 
+  // No key is ever ignored, so that a later release can give it a meaning.
+  void refuse(std::string_view kind, std::initializer_list<const char*> keys) const {
+    for (const char* key : keys) TN_REQUIRE(!find(key), kFormat, "{} takes no key '{}'", kind, key);
+  }
+  void refuse_all_beside(std::string_view key) const {
+    for (const auto& member : members_) {
+      TN_REQUIRE(member.first == key || member.first == "name", kFormat,
+                 "an entry with {} takes no key '{}'", key, member.first);
+    }
+  }
+
   const Json* find(const char* key) const {
     const auto found = members_.find(key);
     return found == members_.end() ? nullptr : &found->second;
@@ -435,6 +270,16 @@ Ref<Module> new_module(const Record& record) {
   });
 }
 
+void refuse_keys_of_other_types(const Record& record, const Module& module) {
+  const std::string& type = record.text("type");
+  if (type != kGroupType) record.refuse(type, {"class"});
+  if (type != nn::Graph::kType) record.refuse(type, {"steps", "outputs"});
+  if (module.is_wrapper()) record.refuse(type, {"parameters", "buffers"});
+  if (module.options() || !record.find("options")) return;
+  const Json::object_t& options = object_of(*record.find("options"), "options");
+  TN_REQUIRE(options.empty(), kFormat, "{} has no option {}", type, options.begin()->first);
+}
+
 class Builder {
  public:
   Ref<Module> build(const Record& record, const std::string& path, int level) {
@@ -450,6 +295,7 @@ class Builder {
       Ref<Module> module = record.text("type") == nn::Checkpoint::kType
                                ? build_checkpoint(record, path, level)
                                : build_plain(record, path, level);
+      refuse_keys_of_other_types(record, *module);
       module->serializable = record.get("serializable", true);
       Extent extent{total_.modules - before.modules, total_.tensors - before.tensors,
                     total_.path_bytes - before.path_bytes};
@@ -481,6 +327,7 @@ class Builder {
 
   template <class T>
   static const T& recall(const ById<T>& known_things, const Record& record) {
+    record.refuse_all_beside("same_as");
     const auto id = record.get<int64_t>("same_as", 0);
     const auto found = known_things.find(id);
     TN_REQUIRE(found != known_things.end(), kFormat,
@@ -559,10 +406,8 @@ class Builder {
     const auto blank = std::ranges::find(blanks, name, &Named<Tensor>::name);
     if (blank == blanks.end()) count({0, 1, std::ssize(name)}, path);
     Tensor tensor;
-    bool requires_grad = record.get("requires_grad", true);
     if (record.find("same_as")) {
       tensor = recall(tensors_, record);
-      requires_grad = tensor.requires_grad();
     } else if (record.find("shape")) {
       const Dims sizes = record.get("shape", Dims());
       const DType dtype =
@@ -570,10 +415,13 @@ class Builder {
       const bool reusable = blank != blanks.end() && blank->value &&
                             blank->value.sizes() == sizes && blank->value.dtype() == dtype;
       tensor = reusable ? blank->value.detached() : Tensor::empty(sizes, dtype, default_device());
+      tensor.set_requires_grad(record.get("requires_grad", trainable));
       remember(tensors_, record, tensor);
+    } else {
+      record.refuse("a tensor without a shape", {"id", "dtype", "requires_grad"});
     }
     if (trainable) {
-      module.register_parameter(name, tensor, requires_grad);
+      module.register_parameter(name, tensor, tensor && tensor.requires_grad());
     } else {
       module.register_buffer(name, tensor);
     }
@@ -584,21 +432,10 @@ class Builder {
   Extent total_;
 };
 
-void require_short(size_t bytes) {
-  TN_REQUIRE(bytes <= kMaxDescriptionBytes, kLimit, "the description has {} bytes; the limit is {}",
-             bytes, kMaxDescriptionBytes);
-}
-
 }  // namespace
 
-std::string describe(const nn::Tree& tree) {
-  std::string text = Writer(tree).module_text(tree.root(), "");
-  require_short(text.size());
-  return text;
-}
-
 Ref<Module> build_module(std::string_view description) {
-  require_short(description.size());
+  require_description_size(description.size());
   Document document;
   try {
     return Builder().build(module_record(document.parse(description)), "", 1);
@@ -613,7 +450,7 @@ Ref<Module> build_module(std::string_view description) {
 }
 
 std::vector<nn::StepAttribute> parse_attributes(std::string_view text) {
-  require_short(text.size());
+  require_description_size(text.size());
   Document document;
   try {
     return attributes_of(document.parse(text, "attributes"));
