@@ -13,6 +13,7 @@ sources += files(
   'node.cpp',
   'object.cpp',
   'op.cpp',
+  'overlap.cpp',
   'scope.cpp',
   'shape.cpp',
   'site.cpp',

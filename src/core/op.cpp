@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "core/node.h"
+#include "core/overlap.h"
 #include "core/primitives/copy.h"
 
 namespace tenon {
@@ -23,8 +24,7 @@ Setting setting_of(const Op& op, Inputs inputs, Device* device) {
     if (!input) continue;
     Device& own = input.device();
     if (setting.device && setting.device != &own) {
-      TN_REQUIRE(own.shares_memory_with(*setting.device), kDevice, "{} got tensors on {} and on {}",
-                 op.name(), setting.device->name(), own.name());
+      require_one_memory(op.name(), *setting.device, own);
       // Among CPU devices, one with its own settings goes before the default one.
       if (setting.device == &default_device()) setting.device = &own;
     } else {
@@ -89,38 +89,6 @@ void run_metered(const Op& op, KernelCall& call, const Site& site) {
                   {Site::in_backward(), elapsed.count(), op.flops(call.inputs(), specs), bytes});
 }
 
-// The bytes from a tensor's first element to just past its last.
-std::pair<const std::byte*, const std::byte*> extent_of(const Tensor& x) {
-  int64_t last = 0;
-  for (int dim = 0; dim < x.rank(); ++dim) last += (x.sizes()[dim] - 1) * x.strides()[dim];
-  return {x.data(), x.data() + (last + 1) * element_size(x.dtype())};
-}
-
-bool overlaps_partly(const Tensor& a, const Tensor& b) {
-  if (a.numel() == 0 || b.numel() == 0) return false;
-  const auto [a_begin, a_end] = extent_of(a);
-  const auto [b_begin, b_end] = extent_of(b);
-  const bool same = a_begin == b_begin && a.dtype() == b.dtype() && a.sizes() == b.sizes() &&
-                    a.strides() == b.strides();
-  return !same && a_begin < b_end && b_begin < a_end;
-}
-
-// True also for the rare interleaved strides that only might overlap.
-bool overlaps_itself(const Tensor& x) {
-  if (x.is_contiguous()) return false;
-  InlineVector<std::pair<int64_t, int64_t>, kMaxRank> axes;
-  for (int dim = 0; dim < x.rank(); ++dim) {
-    const std::pair axis(x.strides()[dim], x.sizes()[dim]);
-    if (axis.second > 1) axes.insert(std::ranges::upper_bound(axes, axis) - axes.begin(), axis);
-  }
-  int64_t reach = 0;
-  for (const auto& [stride, size] : axes) {
-    if (stride <= reach) return true;
-    reach += stride * (size - 1);
-  }
-  return false;
-}
-
 Tensor private_copy(const Tensor& x) {
   struct CopyOp final : OpOf<CopyOp, prim::Copy> {
     Specs shape(Inputs inputs) const override { return {inputs[0].spec()}; }
@@ -137,9 +105,7 @@ void check_target(const Op& op, const Tensor& target, const Spec& spec) {
   TN_REQUIRE(target.dtype() == spec.dtype, kInvalidArgument,
              "the result of {} is {}, but its target is {}", op.name(), dtype_name(spec.dtype),
              dtype_name(target.dtype()));
-  TN_REQUIRE(!overlaps_itself(target), kInvalidArgument,
-             "cannot write to shape {} with strides {}, whose elements overlap; clone it first",
-             target.shape_text(), list_text(target.strides()));
+  require_separate_elements(target);
 }
 
 }  // namespace

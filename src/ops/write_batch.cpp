@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/overlap.h"
 #include "core/primitives/copy.h"
 #include "ops/copy.h"
 #include "ops/values.h"
@@ -20,12 +21,6 @@ void in_context(const std::string& context, const Step& step) {
   }
 }
 
-void require_writable(const Tensor& target) {
-  require_data(target);
-  // A copy onto itself changes no value, and fails if the elements overlap.
-  if (!target.is_dense()) copy_into(target, target);
-}
-
 }  // namespace
 
 void WriteBatch::add_copy(const Tensor& target, const Tensor& source, std::string context) {
@@ -39,12 +34,13 @@ void WriteBatch::run() {
   for (const Write& write : writes_) {
     const Device& device = write.targets[0].device();
     for (const Tensor& input : write.inputs) {
-      TN_REQUIRE(input.device().shares_memory_with(device), kDevice,
-                 "{} got tensors on {} and on {}", write.op->op().name(), device.name(),
-                 input.device().name());
+      require_one_memory(write.op->op().name(), device, input.device());
     }
     for (const Tensor& target : write.targets) {
-      in_context(write.context, [&] { require_writable(target); });
+      in_context(write.context, [&] {
+        require_data(target);
+        require_separate_elements(target);
+      });
       written.insert(&target.storage());
     }
   }
