@@ -161,6 +161,33 @@ static void callbacks_run_in_the_hosts_float_mode(void) {
   assert_int_equal(float_mode(), callbacks.mode);
 }
 
+static void on_release(uintptr_t user) { note(user); }
+
+static void release_functions_run_in_the_hosts_float_mode(void) {
+  float values[] = {1, 2};
+  tn_tensor* weight = VECTOR(TN_FLOAT32, 3, 4);
+  OK(tn_tensor_set_requires_grad(weight, true));
+  tn_buffer* buffer =
+      NEW(buffer, tn_buffer_wrap(values, 2, TN_FLOAT32, TN_ACCESS_READ, 0, on_release, OUT));
+  tn_tensor* x = TENSOR(tn_tensor_from_buffer(buffer, (const int64_t[]){2}, NULL, 1, NULL, OUT));
+  tn_tensor* product = TENSOR(tn_mul(weight, x, OUT));
+  // The graph is now the last to hold the memory.
+  drop(x);
+  drop(buffer);
+  callbacks.ran = 0;
+  callbacks.mode = enter_unusual_float_mode();
+
+  OK(tn_tensor_backward(product, weight, false));
+  OK(tn_memory_set_collector(on_collect, 1, on_release));
+  OK(tn_memory_set_collector(NULL, 0, NULL));
+  FAILS(tn_buffer_wrap(values, -1, TN_FLOAT32, TN_ACCESS_READ, 2, on_release, OUT),
+        TN_ERROR_INVALID_ARGUMENT, "negative");
+
+  assert_int_equal(callbacks.ran, (1U << 3) - 1);
+  assert_int_equal(callbacks.wrong, 0);
+  assert_int_equal(float_mode(), callbacks.mode);
+}
+
 // ---- Locales ----
 
 #define LOCALES BUILD_FOLDER "/locales"
@@ -212,4 +239,5 @@ static void nor_does_a_decimal_point_of_two_bytes(void) { check_locale("ps_AF", 
 TEST_MAIN(TEST(signal_handlers_and_the_mask_are_left_alone),
           TEST(the_hosts_float_mode_changes_no_result_and_is_kept),
           TEST(nothing_traps_and_errors_keep_the_mode), TEST(callbacks_run_in_the_hosts_float_mode),
+          TEST(release_functions_run_in_the_hosts_float_mode),
           TEST(a_decimal_comma_changes_nothing), TEST(nor_does_a_decimal_point_of_two_bytes))

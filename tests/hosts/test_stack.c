@@ -157,6 +157,28 @@ static void a_graph_a_million_deep_runs_backward_and_is_freed(void) {
   assert_int_equal(tn_memory_live_count(), before + 1);
 }
 
+static void* give_each_gradient_a_gradient(void* x) {
+  tn_tensor* first;
+  TRY(tn_tensor_detach(x, &first));
+  tn_tensor* last = tn_tensor_retain(first);
+  tn_error* error = NULL;
+  for (int i = 0; i < 10000 && !error; ++i) {
+    tn_tensor* holder = last;
+    last = NULL;
+    error = tn_tensor_set_grad(holder, x);
+    if (!error) error = tn_tensor_get_grad(holder, &last);
+    tn_tensor_destroy(holder);
+  }
+  tn_tensor_destroy(last);
+  tn_tensor_destroy(first);
+  return error;
+}
+
+static void a_chain_of_gradients_is_freed(void) {
+  on_a_small_stack(kUsualKib, give_each_gradient_a_gradient, VECTOR(TN_FLOAT32, 1));
+}
+
 TEST_MAIN(TEST(every_kernel_fits), TEST(the_deepest_sequences_fit),
           TEST(the_deepest_checkpoints_fit), TEST(the_deepest_graphs_fit),
-          TEST(the_file_readers_fit), TEST(a_graph_a_million_deep_runs_backward_and_is_freed))
+          TEST(the_file_readers_fit), TEST(a_graph_a_million_deep_runs_backward_and_is_freed),
+          TEST(a_chain_of_gradients_is_freed))
