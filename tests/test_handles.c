@@ -4,6 +4,7 @@
 #include <tenon/buffer.h>
 #include <tenon/device.h>
 #include <tenon/error.h>
+#include <tenon/function.h>
 #include <tenon/lists.h>
 #include <tenon/memory.h>
 #include <tenon/module.h>
@@ -203,6 +204,32 @@ static void scopes_nest_deeply_but_never_in_a_cycle(void) {
   assert_int_equal(released, 9);
 }
 
+static void check_that_no_scope_takes(void* lent, const char* kind) {
+  tn_scope* scope = NEW(scope, tn_scope_create(OUT));
+  FAILS(tn_scope_attach(scope, lent), TN_ERROR_INVALID_HANDLE, kind);
+  FAILS(tn_scope_adopt(scope, lent), TN_ERROR_INVALID_HANDLE, kind);
+  assert_int_equal(GET(size_t, tn_scope_size(scope, OUT)), 0);
+}
+
+static tn_error* offer_the_call(uintptr_t user, tn_call* call) {
+  check_that_no_scope_takes(call, "tn_call");
+  return tn_call_set_output(call, user, TENSOR(tn_call_input(call, 0, OUT)));
+}
+
+static tn_error* offer_the_context(uintptr_t user, tn_function_context* context) {
+  check_that_no_scope_takes(context, "tn_function_context");
+  return tn_function_context_set_output(context, user, VECTOR(TN_FLOAT32, 2));
+}
+
+static void a_scope_refuses_what_a_callback_is_lent(void) {
+  tn_tensor* x = VECTOR(TN_FLOAT32, 1);
+  tn_module* module = MODULE(tn_user_module_create("Offering", offer_the_call, 0, NULL, OUT));
+  ASSERT_VALUES(TENSOR(tn_module_forward(module, x, OUT)), 1);
+  tn_function* function = NEW(
+      function, tn_function_create("offer", offer_the_context, offer_the_context, 0, NULL, OUT));
+  ASSERT_VALUES(tn_tensors_data(NEW(tensors, tn_function_apply(function, &x, 1, OUT)), 0), 2);
+}
+
 static void ask_size_of_scope(uintptr_t scope) {
   released = 1 + GET(size_t, tn_scope_size((tn_scope*)scope, OUT));
 }
@@ -345,7 +372,7 @@ TEST_MAIN(TEST(version_and_codes_have_names), TEST(errors_carry_code_message_and
           TEST(lists_of_integers), TEST(lists_of_tensors), TEST(scopes_release_newest_first),
           TEST(attaching_retains_and_detaching_releases),
           TEST(scopes_nest_deeply_but_never_in_a_cycle), TEST(a_release_function_may_use_its_scope),
-          TEST(threads_share_a_scope), TEST(devices_have_their_own_settings),
-          TEST(vector_targets_are_chosen_by_name),
+          TEST(a_scope_refuses_what_a_callback_is_lent), TEST(threads_share_a_scope),
+          TEST(devices_have_their_own_settings), TEST(vector_targets_are_chosen_by_name),
           TEST(the_cache_keeps_freed_memory_within_its_bound), TEST(monitors_cancel_and_reset),
           TEST(lists_of_real_numbers))

@@ -12,7 +12,10 @@ HandleScope& scope_arg(const tn_scope* scope) { return object_arg<HandleScope>(s
 
 Object& any_handle_arg(void* handle) {
   TN_REQUIRE(handle, kInvalidHandle, "handle is NULL, expected a handle of any kind");
-  return *static_cast<Object*>(handle);
+  auto& object = *static_cast<Object*>(handle);
+  TN_REQUIRE(!object.kind().lent, kInvalidHandle,
+             "handle is a {}, which lasts only as long as its callback", object.kind().name);
+  return object;
 }
 
 }  // namespace
@@ -29,7 +32,7 @@ tn_error* tn_scope_attach(tn_scope* scope, void* handle) {
 
 tn_error* tn_scope_adopt(tn_scope* scope, void* handle) {
   return guard(__func__, [&] {
-    auto member = Ref<Object>::adopt(static_cast<Object*>(handle));
+    auto member = Ref<Object>::adopt(handle ? &any_handle_arg(handle) : nullptr);
     HandleScope& owner = scope_arg(scope);
     if (member) owner.add(std::move(member));
   });
