@@ -1,5 +1,8 @@
+#include <tenon/containers.h>
 #include <tenon/device.h>
+#include <tenon/lists.h>
 #include <tenon/matmul.h>
+#include <tenon/module.h>
 #include <tenon/tensor.h>
 
 #include "support/test.h"
@@ -106,8 +109,27 @@ static void bad_factors_are_refused(void) {
   REFUSES_BAD_HANDLES(tn_matmul(a, BAD_HANDLE, OUT));
 }
 
+static tn_error* einsum(const char* equation, tn_tensor* a, tn_tensor* b, tn_tensors** out) {
+  tn_module* graph = MODULE(tn_graph_create(OUT));
+  OK(tn_graph_input(graph, "a"));
+  OK(tn_graph_input(graph, "b"));
+  OK(tn_graph_operator(graph, "y", "einsum", "a, b",
+                       format_text("{\"equation\": \"%s\"}", equation)));
+  return tn_module_forward_many(graph, TENSORS(a, b), out);
+}
+
+static void einsum_matches_each_summed_dimension(void) {
+  tn_tensor* wide = counting_tensor(TN_FLOAT32, DIMS(2, 3));
+  FAILS(einsum("ij,ij->", wide, counting_tensor(TN_FLOAT32, DIMS(3, 2)), OUT), TN_ERROR_SHAPE,
+        "sizes 2 and 3");
+  tn_tensor* column = f32(DIMS(2, 1), DOUBLES(1, 10));
+  ASSERT_VALUES(tn_tensors_data(NEW(tensors, einsum("ij,ij->", wide, column, OUT)), 0), 123);
+  ASSERT_VALUES(tn_tensors_data(NEW(tensors, einsum("ij,kj->ik", column, wide, OUT)), 0), 3, 12, 30,
+                120);
+}
+
 TEST_MAIN(TEST(vectors_lose_their_dimension), TEST(batches_broadcast),
           TEST(random_shapes_match_a_plain_product),
           TEST(large_products_are_tiled_the_same_on_any_threads), TEST(empty_factors_give_zeros),
           TEST(narrow_integers_wrap_around), TEST(gradients_match_finite_differences),
-          TEST(bad_factors_are_refused))
+          TEST(bad_factors_are_refused), TEST(einsum_matches_each_summed_dimension))

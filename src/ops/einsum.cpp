@@ -47,6 +47,19 @@ struct Labelled {
     return permute(tensor, dims);
   }
 
+  // Spreads each of `some` whose size is 1 to its size in `other`.
+  void broadcast_with(const Labelled& other, const std::string& some) {
+    Dims sizes = tensor.sizes();
+    for (const char label : some) {
+      int64_t& size = sizes[dim_of(label)];
+      const int64_t wanted = other.tensor.size(other.dim_of(label));
+      TN_REQUIRE(size == 1 || wanted == 1 || sizes_agree(size, wanted), kShape,
+                 "a dimension that is summed over has the sizes {} and {}", size, wanted);
+      if (size == 1) size = wanted;
+    }
+    if (sizes != tensor.sizes()) tensor = expand(tensor, sizes);
+  }
+
   // As (batch..., rows, columns).
   Tensor matrices(const std::string& batch, const std::string& rows,
                   const std::string& columns) const {
@@ -97,6 +110,8 @@ Labelled contract(Labelled a, Labelled b, const std::array<int, kLabelCount>& us
   for (const char label : b.labels) {
     if (!a.has(label)) columns += label;
   }
+  a.broadcast_with(b, inner);
+  b.broadcast_with(a, inner);
   const Tensor product = matmul(a.matrices(batch, rows, inner), b.matrices(batch, inner, columns));
   Dims sizes(std::span(product.sizes()).first(batch.size()));
   sizes.append(a.sizes_of(rows));
