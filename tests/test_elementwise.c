@@ -251,6 +251,16 @@ static void gradients_at_corners_are_pytorchs(void) {
   ASSERT_VALUES(grad_of(a), 0, 1, 1, 0);
 }
 
+static void a_scalar_past_float32_is_infinite_in_the_gradient_too(void) {
+  tn_tensor* a = with_grad(VECTOR(TN_FLOAT32, -1, 2));
+  send_back(TENSOR(tn_minimum_scalar(a, 1e300, OUT)), NULL);
+  send_back(TENSOR(tn_add_scalar(a, -1e300, OUT)), NULL);
+  send_back(TENSOR(tn_div_scalar(a, 1e300, OUT)), NULL);
+  ASSERT_VALUES(grad_of(a), 2, 2);
+  send_back(TENSOR(tn_mul_scalar(a, -1e300, OUT)), NULL);
+  ASSERT_VALUES(grad_of(a), -INFINITY, -INFINITY);
+}
+
 static void types_are_promoted_as_in_pytorch(void) {
   const struct {
     tn_dtype a, b, with_vector, with_rank_zero;
@@ -374,6 +384,8 @@ static void where_and_masked_fill_select(void) {
   FAILS(tn_masked_fill_int64(small, mask, 128, OUT), TN_ERROR_INVALID_ARGUMENT,
         "128 does not fit in int8");
   FAILS(tn_masked_fill(small, mask, NAN, OUT), TN_ERROR_INVALID_ARGUMENT, "does not fit");
+  FAILS(tn_masked_fill(VECTOR(TN_FLOAT32, 1), mask, -1e300, OUT), TN_ERROR_INVALID_ARGUMENT,
+        "-1e+300 does not fit in float32");
   FAILS(tn_where(a, a, b, OUT), TN_ERROR_INVALID_ARGUMENT, "condition to be bool");
   FAILS(tn_where(mask, a, VECTOR(TN_FLOAT64, 1, 2, 3), OUT), TN_ERROR_SHAPE, "broadcast");
   REFUSES_BAD_HANDLES(tn_where(BAD_HANDLE, a, b, OUT));
@@ -473,6 +485,7 @@ TEST_MAIN(TEST(unary_functions_are_within_a_few_ulps),
           TEST(binary_functions_broadcast_in_every_type_and_layout),
           TEST(short_innermost_dimensions_broadcast), TEST(binary_functions_refuse_bad_operands),
           TEST(binary_gradients_match_finite_differences), TEST(gradients_at_corners_are_pytorchs),
+          TEST(a_scalar_past_float32_is_infinite_in_the_gradient_too),
           TEST(types_are_promoted_as_in_pytorch), TEST(integers_are_exact_and_wrap),
           TEST(division_rounds_either_way), TEST(nan_and_infinity_are_kept_and_found),
           TEST(logic_treats_non_zero_as_true), TEST(where_and_masked_fill_select),

@@ -22,8 +22,14 @@ Tensor as_type(const Tensor& x, DType dtype) {
   return cast(x, dtype);
 }
 
-// Whether an integer or bool type holds the value, once its fraction is dropped.
+// The value as arithmetic in a floating-point type sees it, which may be infinite.
+double rounded_to(DType dtype, Scalar value) {
+  return dtype == DType::kFloat32 ? static_cast<float>(value.real) : value.real;
+}
+
+// Whether the type holds the value, once it is rounded or its fraction is dropped.
 bool holds(DType dtype, Scalar value) {
+  if (is_floating(dtype)) return std::isinf(rounded_to(dtype, value)) == std::isinf(value.real);
   if (!value.integral && !(value.real >= -0x1p63 && value.real < 0x1p63)) return false;
   const int64_t whole = value.integral ? value.integer : static_cast<int64_t>(value.real);
   if (dtype == DType::kInt64 || dtype == DType::kBool) return true;
@@ -34,10 +40,10 @@ bool holds(DType dtype, Scalar value) {
 
 // The value as a kernel on that type takes it.
 Scalar stored_as(DType dtype, Scalar value) {
-  if (is_floating(dtype)) return value;
   if (dtype == DType::kBool) return value.real != 0 ? 1 : 0;
   TN_REQUIRE(holds(dtype, value), kInvalidArgument, "the value {} does not fit in {}", value.real,
              dtype_name(dtype));
+  if (is_floating(dtype)) return value;
   return value.integral ? value.integer : static_cast<int64_t>(value.real);
 }
 
@@ -200,7 +206,7 @@ struct BinaryScalarOp final : OpOf<BinaryScalarOp, prim::BinaryScalar> {
       if (value.real == 0) return {full_like(grad, 0)};
       return {mul(mul(pow(x, value.real - 1), value), grad)};
     }
-    const Tensor constant = full_beside(grad, {}, value, grad.dtype());
+    const Tensor constant = full_beside(grad, {}, rounded_to(grad.dtype(), value), grad.dtype());
     return {value_first ? operand_gradient(function, true, grad, constant, x)
                         : operand_gradient(function, false, grad, x, constant)};
   }
