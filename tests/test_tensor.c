@@ -5,6 +5,7 @@
 #include <tenon/elementwise.h>
 #include <tenon/lists.h>
 #include <tenon/module.h>
+#include <tenon/shape.h>
 #include <tenon/tensor.h>
 #include <tenon/user_module.h>
 
@@ -345,6 +346,18 @@ static tn_error* square_input(uintptr_t user, tn_call* call) {
   return tn_call_set_output(call, 0, TENSOR(tn_mul(x, x, OUT)));
 }
 
+static tn_error* send_back_the_input(uintptr_t root, tn_call* call) {
+  return tn_tensor_backward((tn_tensor*)root, TENSOR(tn_call_input(call, 0, OUT)), false);
+}
+
+static void a_gradient_without_data_is_refused(void) {
+  tn_tensor* root = with_grad(VECTOR(TN_FLOAT32, 1, 2));
+  tn_module* module =
+      MODULE(tn_user_module_create("Sender", send_back_the_input, (uintptr_t)root, NULL, OUT));
+  FAILS(tn_module_output_shape(module, NEW(shape, tn_shape_create(DIMS(2), OUT)), TN_FLOAT32, OUT),
+        TN_ERROR_STATE, "has no data");
+}
+
 static void detaching_lets_an_inferred_result_into_training(void) {
   tn_module* module = MODULE(tn_user_module_create("Square", square_input, 0, NULL, OUT));
   tn_tensor* features = TENSOR(tn_module_infer(module, VECTOR(TN_FLOAT32, 3), OUT));
@@ -380,6 +393,6 @@ TEST_MAIN(TEST(data_types_have_names_and_sizes),
           TEST(small_tensors_print_as_in_pytorch),
           TEST(long_tensors_wrap_and_large_ones_are_summarised), TEST(tensors_refuse_bad_handles),
           TEST(leaves_collect_gradients), TEST(a_write_through_a_detached_tensor_is_noticed),
-          TEST(several_roots_and_chosen_targets),
+          TEST(several_roots_and_chosen_targets), TEST(a_gradient_without_data_is_refused),
           TEST(detaching_lets_an_inferred_result_into_training),
           TEST(even_steps_and_identities_are_made))

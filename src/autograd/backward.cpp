@@ -8,6 +8,7 @@
 #include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/reduce.h"
+#include "ops/values.h"
 
 namespace tenon::autograd {
 namespace {
@@ -65,6 +66,7 @@ Tensor root_gradient(const Tensor& root, const Tensor& given) {
                root.shape_text());
     return ops::full(root.sizes(), 1, root.dtype(), root.device());
   }
+  ops::require_data(given);
   TN_REQUIRE(given.sizes() == root.sizes(), kShape, "a gradient of shape {} does not fit shape {}",
              given.shape_text(), root.shape_text());
   TN_REQUIRE(given.device().shares_memory_with(root.device()), kDevice,
