@@ -20,12 +20,6 @@ namespace {
 
 using enum prim::Attention::Input;
 
-Dims leading_sizes(const Tensor& x) {
-  Dims sizes = x.sizes();
-  sizes.resize(x.rank() - 2);
-  return sizes;
-}
-
 Spec matrices(Dims batch, int64_t rows, int64_t columns) {
   batch.push_back(rows);
   batch.push_back(columns);
@@ -46,9 +40,9 @@ Dims checked_batch(const Tensor& query, const Tensor& key, const Tensor& value,
              "expected a query (..., L, E), key (..., S, E) and value (..., S, V) of rank {} or "
              "more, got {}, {} and {}",
              least_rank, query.shape_text(), key.shape_text(), value.shape_text());
-  Dims batch = leading_sizes(query);
+  Dims batch = batch_sizes(query);
   for (const Tensor& x : {key, value}) {
-    Dims own = leading_sizes(x);
+    Dims own = batch_sizes(x);
     if (settings.grouped) {
       const int64_t heads = query.size(-3);
       TN_REQUIRE(!known(heads) || !known(own.back()) || (own.back() > 0 && heads % own.back() == 0),
@@ -64,11 +58,8 @@ Dims checked_batch(const Tensor& query, const Tensor& key, const Tensor& value,
                    mask.dtype() == query.dtype(),
                kInvalidArgument, "expected a mask to be bool or {}, got {}",
                dtype_name(query.dtype()), dtype_name(mask.dtype()));
-    bool fits = mask.rank() <= scores.size();
-    for (int back = 1; fits && back <= mask.rank(); ++back) {
-      fits = mask.size(-back) == 1 || sizes_agree(mask.size(-back), scores[scores.size() - back]);
-    }
-    TN_REQUIRE(fits, kShape, "a mask of shape {} does not broadcast to {}", mask.shape_text(),
+    TN_REQUIRE(broadcasts_to(mask.sizes(), scores), kShape,
+               "a mask of shape {} does not broadcast to {}", mask.shape_text(),
                shape_text(scores));
   }
   require_dropout_probability(settings.dropout);
@@ -92,7 +83,7 @@ struct AttentionGradientOp final : OpOf<AttentionGradientOp, prim::AttentionGrad
   using OpOf::OpOf;
 
   Specs shape(Inputs inputs) const override {
-    const Dims batch = leading_sizes(inputs[kOutput]);
+    const Dims batch = batch_sizes(inputs[kOutput]);
     Specs specs;
     for (const int i : {kQuery, kKey, kValue}) {
       specs.push_back(matrices(batch, inputs[i].size(-2), inputs[i].size(-1)));

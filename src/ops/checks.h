@@ -22,6 +22,18 @@ inline void require_sizes(const Tensor& x, const Dims& sizes, const char* name) 
              shape_text(sizes), x.shape_text());
 }
 
+// A bit for each of `dims`, which may be negative and may not repeat.
+inline uint32_t distinct_dim_bits(const Dims& dims, int rank) {
+  uint32_t bits = 0;
+  for (const int64_t dim : dims) {
+    const int axis = wrap_dim(dim, rank);
+    TN_REQUIRE(!(bits >> axis & 1), kInvalidArgument, "dimension {} appears twice in {}", axis,
+               list_text(dims));
+    bits |= uint32_t{1} << axis;
+  }
+  return bits;
+}
+
 // Whether `x` is (N, C, spatial...) and not (C, spatial...). Any other rank is an error.
 inline bool is_batched(const Tensor& x, int spatial_rank) {
   TN_REQUIRE(x.rank() == spatial_rank + 1 || x.rank() == spatial_rank + 2, kShape,

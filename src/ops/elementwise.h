@@ -100,12 +100,6 @@ void binary_into(BinaryFunction function, const Tensor& target, const Tensor& ot
 void binary_into(BinaryFunction function, const Tensor& target, Scalar other);
 // target += alpha * other.
 void add_into(const Tensor& target, const Tensor& other, Scalar alpha = 1);
-inline void mul_into(const Tensor& target, const Tensor& other) {
-  binary_into(BinaryFunction::kMul, target, other);
-}
-inline void mul_into(const Tensor& target, Scalar other) {
-  binary_into(BinaryFunction::kMul, target, other);
-}
 // target += weight * (end - target).
 void lerp_into(const Tensor& target, const Tensor& end, double weight);
 // target += value * a * b, and target += value * a / b.

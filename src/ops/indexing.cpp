@@ -191,14 +191,7 @@ Tensor select_rows(const Tensor& table, const Tensor& index, int64_t padding_row
 }
 
 Tensor flip(const Tensor& x, const Dims& dims) {
-  uint32_t reversed = 0;
-  for (const int64_t dim : dims) {
-    const uint32_t flag = 1U << wrap_dim(dim, x.rank());
-    TN_REQUIRE(!(reversed & flag), kInvalidArgument, "dimension {} is named twice in {}", dim,
-               list_text(dims));
-    reversed |= flag;
-  }
-  return apply(FlipOp({reversed}), x);
+  return apply(FlipOp({distinct_dim_bits(dims, x.rank())}), x);
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) { return apply(TriangleOp({diagonal, false}), x); }

@@ -60,12 +60,9 @@ Tensor weighted(const Tensor& x, const Tensor& weight) { return weight ? mul(x, 
 // A weight for each element of `x`.
 Tensor element_weights(const Tensor& weight, const Tensor& x, const char* name) {
   if (!weight) return weight;
-  bool fits = weight.rank() <= x.rank();
-  for (int dim = -1; fits && dim >= -weight.rank(); --dim) {
-    fits = weight.size(dim) == 1 || sizes_agree(weight.size(dim), x.size(dim));
-  }
-  TN_REQUIRE(fits, kShape, "{} of shape {} does not broadcast to the input's shape {}", name,
-             weight.shape_text(), x.shape_text());
+  TN_REQUIRE(broadcasts_to(weight.sizes(), x.sizes()), kShape,
+             "{} of shape {} does not broadcast to the input's shape {}", name, weight.shape_text(),
+             x.shape_text());
   return cast(weight, x.dtype());
 }
 

@@ -9,12 +9,6 @@
 namespace tenon::ops {
 namespace {
 
-Dims batch_sizes(const Tensor& x) {
-  Dims sizes = x.sizes();
-  sizes.resize(x.rank() - 2);
-  return sizes;
-}
-
 Tensor transposed(const Tensor& x) { return transpose(x, -1, -2); }
 
 struct MatmulOp final : OpOf<MatmulOp, prim::Matmul> {
@@ -56,6 +50,8 @@ struct MatmulOp final : OpOf<MatmulOp, prim::Matmul> {
 };
 
 }  // namespace
+
+Dims batch_sizes(const Tensor& x) { return Dims(std::span(x.sizes()).first(x.rank() - 2)); }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   TN_REQUIRE(a.rank() > 0 && b.rank() > 0 && sizes_agree(a.size(-1), b.size(b.rank() > 1 ? -2 : 0)),

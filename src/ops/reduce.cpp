@@ -16,15 +16,7 @@ namespace {
 using Reduction = prim::Reduce::Function;
 
 uint32_t dim_bits_of(const Dims& dims, int rank) {
-  if (dims.empty()) return (uint32_t{1} << rank) - 1;
-  uint32_t bits = 0;
-  for (const int64_t dim : dims) {
-    const uint32_t own = uint32_t{1} << wrap_dim(dim, rank);
-    TN_REQUIRE(!(bits & own), kInvalidArgument, "dimension {} appears twice in {}",
-               wrap_dim(dim, rank), list_text(dims));
-    bits |= own;
-  }
-  return bits;
+  return dims.empty() ? (uint32_t{1} << rank) - 1 : distinct_dim_bits(dims, rank);
 }
 
 // How many elements go into each result. It may be unknown.

@@ -118,9 +118,7 @@ struct PermuteOp final : ViewOp<PermuteOp, prim::Permute> {
   }
 
   Tensors gradient(const Backward& backward) const override {
-    Dims inverse(order.size(), 0);
-    for (int i = 0; i < order.size(); ++i) inverse[order[i]] = i;
-    return {permute(backward.grad(), inverse)};
+    return {permute(backward.grad(), inverse_order(order))};
   }
 };
 
@@ -268,6 +266,12 @@ Tensor permute(const Tensor& x, const Dims& order) {
     wrapped.push_back(axis);
   }
   return apply(PermuteOp({wrapped}), {x});
+}
+
+Dims inverse_order(const Dims& order) {
+  Dims inverse = order;
+  for (int i = 0; i < order.size(); ++i) inverse[order[i]] = i;
+  return inverse;
 }
 
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {

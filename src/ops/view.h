@@ -9,6 +9,8 @@ namespace tenon::ops {
 // no view.
 Tensor reshape(const Tensor& x, const Dims& sizes);
 Tensor permute(const Tensor& x, const Dims& order);
+// The order that undoes `order`, whose dimensions are not negative.
+Dims inverse_order(const Dims& order);
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1);
 // A size of -1 keeps the input's.
 Tensor expand(const Tensor& x, const Dims& sizes);

@@ -37,9 +37,7 @@ Tensor step_before_permute(Rewriter& r, int value) {
     if (two) {
       Tensor other = r.tensor(r.operand(value, 1 - side));
       while (other.rank() < order.size()) other = ops::unsqueeze(other, 0);
-      Dims inverse = order;
-      for (int i = 0; i < order.size(); ++i) inverse[order[i]] = i;
-      operands[1 - side] = r.simplified(ops::permute(other, inverse));
+      operands[1 - side] = r.simplified(ops::permute(other, ops::inverse_order(order)));
     }
     return ops::permute(r.simplified(tenon::apply(*r.producer(value), operands)), order);
   }
