@@ -146,6 +146,12 @@ class Grammar {
         ->take_all()
         ->allow_extra_args()
         ->required();
+    option(run, "--nifti-axes", "ORDER",
+           "kji (the default) as in SimpleITK, or ijk as in nibabel and MONAI",
+           [this](const std::string& text) {
+             require_usage(text == "kji" || text == "ijk", "--nifti-axes", "kji or ijk", text);
+             arguments_.nifti_axes = text == "ijk" ? AxisOrder::kIjk : AxisOrder::kKji;
+           });
   }
 
   void add_device(CLI::App& parent) {

@@ -17,9 +17,10 @@ Sizes with_axis(Sizes sizes, size_t place) {
   return sizes;
 }
 
-Readings volume_readings(const Sizes& sizes) {
+Readings volume_readings(const Sizes& sizes, const Geometry& geometry) {
   Readings readings{{with_axis(sizes, 0)}};
-  if (sizes[1] == 1) readings.push_back({{1, sizes[0], sizes[2], sizes[3]}});
+  const Sizes slice = geometry.slice_sizes();
+  if (geometry.k == 1) readings.push_back({{1, sizes[0], slice[0], slice[1]}});
   readings.push_back({sizes});
   return readings;
 }
@@ -68,8 +69,9 @@ class Fitter {
  private:
   Readings readings_of(size_t i) const {
     const Sizes sizes = get(tn_tensor_sizes, files_[i].tensor);
-    return files_[i].geometry ? volume_readings(sizes)
-                              : array_readings(sizes, model_.inputs[i].shape);
+    const std::optional<Geometry>& geometry = files_[i].geometry;
+    return geometry ? volume_readings(sizes, *geometry)
+                    : array_readings(sizes, model_.inputs[i].shape);
   }
 
   // What the model sees of an input of that shape, if it can be cut into windows.
@@ -155,8 +157,8 @@ class Fitter {
 
 }  // namespace
 
-InputFile read_input(const std::string& path) {
-  if (std::optional<Volume> volume = read_nifti(path))
+InputFile read_input(const std::string& path, AxisOrder nifti_axes) {
+  if (std::optional<Volume> volume = read_nifti(path, nifti_axes))
     return {path, volume->voxels, std::move(volume->geometry)};
   const Progress progress("reading");
   TensorFile file;

@@ -36,6 +36,11 @@ std::string bytes_of(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof header};
 }
 
+// From (channels, k, j, i) to the geometry's order, or back.
+Tensor reordered(const Tensor& volumes, const Geometry& geometry) {
+  return geometry.order == AxisOrder::kIjk ? get(tn_transpose, volumes, 1, 3) : volumes;
+}
+
 // ---- Reading ----
 
 // What the two versions' headers have in common.
@@ -50,7 +55,8 @@ struct Layout {
 };
 
 template <class Header>
-std::optional<Layout> layout_in(const std::string& start, const std::string& path) {
+std::optional<Layout> layout_in(const std::string& start, const std::string& path,
+                                AxisOrder order) {
   if (start.size() < sizeof(Header)) return std::nullopt;
   auto header = header_from<Header>(start);
   Layout layout;
@@ -74,7 +80,7 @@ std::optional<Layout> layout_in(const std::string& start, const std::string& pat
          shape_text(Sizes(sizes.begin(), sizes.begin() + rank)));
   }
   layout.volumes = *std::max_element(sizes.begin() + 3, sizes.end());
-  layout.geometry = {path, {sizes[2], sizes[1], sizes[0]}, bytes_of(header)};
+  layout.geometry = {path, sizes[0], sizes[1], sizes[2], order, bytes_of(header)};
   layout.datatype = header.datatype;
   layout.offset = std::max<double>(header.vox_offset, sizeof header + kExtensionFlagBytes);
   // A slope of zero or NaN means no scaling.
@@ -130,8 +136,9 @@ void read_values(const Stream& stream, const Layout& layout, const StoredType& t
     if (layout.swapped && type.bytes > 1) nifti_swap_Nbytes(length, type.bytes, chunk.data());
     for (int64_t i = 0; i < length; ++i) {
       const double stored = type.value_at(&chunk[i * type.bytes]);
+      const auto value = static_cast<Real>(stored * layout.slope + layout.intercept);
       // Many tools mark the background with NaN, which one convolution would spread everywhere.
-      values[done + i] = std::isfinite(stored) ? stored * layout.slope + layout.intercept : 0;
+      values[done + i] = std::isfinite(value) ? value : 0;
     }
     progress.report(done + length, count);
   }
@@ -153,8 +160,8 @@ Tensor read_voxels(const Stream& stream, Layout layout, int64_t file_bytes) {
   // The standard exempts colours from scaling.
   if (type->colours > 1) std::tie(layout.slope, layout.intercept) = std::pair(1, 0);
 
-  const Sizes& space = layout.geometry.sizes;
-  const Sizes stored{layout.volumes, space[0], space[1], space[2], type->colours};
+  const Geometry& space = layout.geometry;
+  const Sizes stored{layout.volumes, space.k, space.j, space.i, type->colours};
   double bytes = type->bytes;
   for (const int64_t size : stored) bytes *= size;
   constexpr double kBestCompression = 1032;
@@ -175,7 +182,7 @@ Tensor read_voxels(const Stream& stream, Layout layout, int64_t file_bytes) {
     read_values(stream, layout, *type, static_cast<double*>(tn_mapping_data(mapping)), count);
   }
   check(tn_mapping_unmap(mapping));
-  return get(tn_flatten, get(tn_movedim, voxels, -1, 1), 0, 1);
+  return reordered(get(tn_flatten, get(tn_movedim, voxels, -1, 1), 0, 1), space);
 }
 
 // ---- Writing ----
@@ -200,7 +207,7 @@ std::pair<Tensor, int> storable(const Tensor& tensor) {
 template <class Header>
 std::string header_for(const Geometry& geometry, int64_t channels, int datatype, int value_bytes) {
   auto header = header_from<Header>(geometry.header);
-  const Sizes sizes{geometry.sizes[2], geometry.sizes[1], geometry.sizes[0], channels, 1, 1, 1};
+  const Sizes sizes{geometry.i, geometry.j, geometry.k, channels, 1, 1, 1};
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     header.dim[axis + 1] = sizes[axis];
     if (header.dim[axis + 1] != sizes[axis])
@@ -224,7 +231,7 @@ std::string header_for(const Geometry& geometry, int64_t channels, int datatype,
 
 }  // namespace
 
-std::optional<Volume> read_nifti(const std::string& path) {
+std::optional<Volume> read_nifti(const std::string& path, AxisOrder order) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   const Stream stream(gzopen(path.c_str(), "rb"), gzclose);
@@ -233,30 +240,30 @@ std::optional<Volume> read_nifti(const std::string& path) {
   const int length = gzread(stream.get(), start.data(), start.size());
   if (length < 0) fail_reading(stream, path);
   start.resize(length);
-  std::optional<Layout> layout = layout_in<nifti_1_header>(start, path);
-  if (!layout) layout = layout_in<nifti_2_header>(start, path);
+  std::optional<Layout> layout = layout_in<nifti_1_header>(start, path, order);
+  if (!layout) layout = layout_in<nifti_2_header>(start, path, order);
   if (!layout) return std::nullopt;
   return Volume{read_voxels(stream, *layout, status.st_size), layout->geometry};
 }
 
-Geometry plain_geometry(const Sizes& sizes) {
+Geometry plain_geometry(Sizes sizes, AxisOrder order) {
   nifti_1_header header{};
   header.sizeof_hdr = sizeof header;
   header.dim[0] = 3;
   std::ranges::fill(header.pixdim, 1);
   std::memcpy(header.magic, "n+1", sizeof header.magic);
-  return {"", sizes, bytes_of(header)};
+  if (order == AxisOrder::kKji) std::ranges::reverse(sizes);
+  return {"", sizes[0], sizes[1], sizes.size() > 2 ? sizes[2] : 1, order, bytes_of(header)};
 }
 
 std::optional<int64_t> channels_in(const Sizes& shape, const Geometry& geometry) {
-  // A single slice may have lost its first axis.
-  for (auto first = geometry.sizes.begin(); first != geometry.sizes.begin() + 2; ++first) {
-    const ptrdiff_t leading = std::ssize(shape) - (geometry.sizes.end() - first);
+  for (const Sizes& space : {geometry.sizes(), geometry.slice_sizes()}) {
+    const ptrdiff_t leading = std::ssize(shape) - std::ssize(space);
     if (leading >= 0 && leading <= 2 && (leading < 2 || shape[0] == 1) &&
-        std::equal(first, geometry.sizes.end(), shape.begin() + leading)) {
+        std::equal(space.begin(), space.end(), shape.begin() + leading)) {
       return leading == 0 ? 1 : shape[leading - 1];
     }
-    if (*first != 1) break;
+    if (geometry.k != 1) break;
   }
   return std::nullopt;
 }
@@ -280,8 +287,9 @@ void write_nifti(const std::string& path, bool compress, const Tensor& tensor,
   require(stream && gzwrite(stream.get(), header.data(), header.size()) > 0);
   Progress progress("writing");
   // One channel at a time, since a result is often channels-last, and a whole copy would be large.
-  const Sizes& space = geometry.sizes;
-  const Tensor volumes = reshaped(values, {channels, space[0], space[1], space[2]});
+  const Sizes space = geometry.sizes();
+  const Tensor volumes =
+      reordered(reshaped(values, {channels, space[0], space[1], space[2]}), geometry);
   for (int64_t channel = 0; channel < channels; ++channel) {
     const Tensor volume = get(tn_tensor_contiguous, get(tn_select, volumes, 0, channel));
     const Handle<tn_mapping> mapping = get(tn_tensor_map, volume, TN_ACCESS_READ);

@@ -7,21 +7,29 @@ namespace tenon::cli {
 
 // Where a volume's voxels lie.
 struct Geometry {
+  // The three sizes, in `order`.
+  Sizes sizes() const { return order == AxisOrder::kIjk ? Sizes{i, j, k} : Sizes{k, j, i}; }
+  // The same without k, which a single slice may lose.
+  Sizes slice_sizes() const { return order == AxisOrder::kIjk ? Sizes{i, j} : Sizes{j, i}; }
+
   std::string path;
-  Sizes sizes;         // (k, j, i): the file's first axis is last
+  int64_t i = 1;
+  int64_t j = 1;
+  int64_t k = 1;
+  AxisOrder order = AxisOrder::kKji;
   std::string header;  // in this machine's byte order
 };
 
 struct Volume {
-  Tensor voxels;  // (channels, k, j, i), scaled, as float32 or float64
+  Tensor voxels;  // the channels and then the geometry's sizes, scaled, as float32 or float64
   Geometry geometry;
 };
 
 // Nothing if the file is not NIfTI.
-std::optional<Volume> read_nifti(const std::string& path);
+std::optional<Volume> read_nifti(const std::string& path, AxisOrder order);
 
-// Voxels of size 1, with no place in space.
-Geometry plain_geometry(const Sizes& sizes);
+// Voxels of size 1, with no place in space. `sizes` are those of a volume or a slice, in `order`.
+Geometry plain_geometry(Sizes sizes, AxisOrder order);
 // The channels of a tensor of that shape as a volume of this geometry, or nothing if it is none.
 std::optional<int64_t> channels_in(const Sizes& shape, const Geometry& geometry);
 // `tensor` must fit the geometry. The errors do not name the file.

@@ -45,8 +45,8 @@ std::vector<NamedPath> named_paths(const std::vector<std::string>& texts,
   return paths;
 }
 
-std::vector<InputFile> read_inputs(const Model& model, const std::vector<std::string>& texts) {
-  const std::vector<NamedPath> paths = named_paths(texts, model.input_names(), "input");
+std::vector<InputFile> read_inputs(const Model& model, const Arguments& arguments) {
+  const std::vector<NamedPath> paths = named_paths(arguments.inputs, model.input_names(), "input");
   std::vector<bool> given(model.inputs.size());
   for (const NamedPath& input : paths) given[input.place] = true;
   std::vector<std::string> missing;
@@ -55,13 +55,14 @@ std::vector<InputFile> read_inputs(const Model& model, const std::vector<std::st
   }
   if (!missing.empty()) fail("the model also needs --input NAME=FILE for: {}", joined(missing));
   std::vector<InputFile> files(model.inputs.size());
-  for (const NamedPath& input : paths) files[input.place] = read_input(input.path);
+  for (const NamedPath& input : paths)
+    files[input.place] = read_input(input.path, arguments.nifti_axes);
   return files;
 }
 
 // An output takes the geometry of the first NIfTI input that it fits.
 Geometry geometry_for(const std::string& path, const Sizes& shape,
-                      const std::vector<InputFile>& inputs) {
+                      const std::vector<InputFile>& inputs, AxisOrder order) {
   const Geometry* first = nullptr;
   for (const InputFile& input : inputs) {
     if (!input.geometry) continue;
@@ -72,11 +73,11 @@ Geometry geometry_for(const std::string& path, const Sizes& shape,
     fail(
         "{}: the output's shape {} does not end in the sizes {} of {}, so it cannot keep that "
         "geometry; write it as .npy",
-        path, shape_text(shape), shape_text(first->sizes), first->path);
+        path, shape_text(shape), shape_text(first->sizes()), first->path);
   }
-  if (shape.size() == 4 && shape[0] == 1) return plain_geometry({1, shape[2], shape[3]});
+  if (shape.size() == 4 && shape[0] == 1) return plain_geometry({shape[2], shape[3]}, order);
   if (shape.size() >= 3) {
-    Geometry geometry = plain_geometry({shape.end() - 3, shape.end()});
+    Geometry geometry = plain_geometry({shape.end() - 3, shape.end()}, order);
     if (channels_in(shape, geometry)) return geometry;
   }
   fail("{}: the output's shape {} is not one volume or slice; write it as .npy", path,
@@ -86,16 +87,16 @@ Geometry geometry_for(const std::string& path, const Sizes& shape,
 bool names_nifti(const std::string& path) { return !has_extension(path, ".npy"); }
 
 // Finds out before the work, where it can, that an output will not fit its file.
-void check_output(const std::string& path, const Shape& shape,
-                  const std::vector<InputFile>& inputs) {
+void check_output(const std::string& path, const Shape& shape, const std::vector<InputFile>& inputs,
+                  AxisOrder order) {
   if (names_nifti(path) && shape && std::ranges::count(*shape, TN_UNKNOWN) == 0)
-    geometry_for(path, *shape, inputs);
+    geometry_for(path, *shape, inputs, order);
 }
 
 void write_output(const std::string& path, const std::string& staged, const Tensor& tensor,
-                  const std::vector<InputFile>& inputs) {
+                  const std::vector<InputFile>& inputs, AxisOrder order) {
   if (names_nifti(path)) {
-    const Geometry geometry = geometry_for(path, get(tn_tensor_sizes, tensor), inputs);
+    const Geometry geometry = geometry_for(path, get(tn_tensor_sizes, tensor), inputs, order);
     write_staged(path, staged,
                  [&] { write_nifti(staged, has_extension(path, ".gz"), tensor, geometry); });
   } else {
@@ -130,7 +131,7 @@ Report run(const Arguments& arguments, Staging& staging) {
     throw WrongUsage("--window takes one --input and one --output");
   const Device device = chosen_device(arguments);
   const Model model(Source(arguments.source).module(), arguments.inputs.size());
-  std::vector<InputFile> inputs = read_inputs(model, arguments.inputs);
+  std::vector<InputFile> inputs = read_inputs(model, arguments);
   const std::vector<Shape> shapes =
       model.output_shapes(fit_inputs(model, arguments.window, inputs));
 
@@ -140,7 +141,7 @@ Report run(const Arguments& arguments, Staging& staging) {
     fail("--window gives only the model's first output, which is '{}'", names[0]);
   std::vector<std::string> staged;
   for (const auto& [place, path] : outputs) {
-    if (!windowed) check_output(path, shapes.at(place), inputs);
+    if (!windowed) check_output(path, shapes.at(place), inputs, arguments.nifti_axes);
     staged.push_back(staging.stage(path));
   }
 
@@ -161,7 +162,7 @@ Report run(const Arguments& arguments, Staging& staging) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto& [place, path] = outputs[i];
     const Tensor result = get(tn_tensor_to_device, results.at(place), nullptr);
-    write_output(path, staged[i], result, inputs);
+    write_output(path, staged[i], result, inputs, arguments.nifti_axes);
     report.outputs.push_back(describe(names[place], result));
     report.outputs.back().path = path;
   }

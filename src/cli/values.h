@@ -13,6 +13,9 @@ using Sizes = std::vector<int64_t>;
 // Nothing stands for an unknown rank.
 using Shape = std::optional<Sizes>;
 
+// How a tensor holds the axes (i, j, k) of a NIfTI file, where i changes fastest.
+enum class AxisOrder { kKji, kIjk };
+
 struct TensorReport {
   std::string name;
   std::string dtype;

@@ -94,10 +94,11 @@ def test_info_describes_the_installation() -> None:
 
 def test_the_manuals_name_every_flag_and_no_other() -> None:
     helps = [succeeds(f"{name} --help") for name in ["", *"info inspect run bench convert".split()]]
-    flags = set(re.findall(r"--\w+", "".join(helps)))
+    flags = set(re.findall(r"--\w[\w-]+", "".join(helps)))
     assert "--overlap" in flags
     for page in ["src/cli/tenon.1", "docs/command.md"]:
-        assert set(re.findall(r"--\w+", (ROOT / page).read_text().replace("\\-", "-"))) == flags
+        text = (ROOT / page).read_text().replace("\\-", "-")
+        assert set(re.findall(r"--\w[\w-]+", text)) == flags
 
 
 def test_wrong_usage_exits_with_2() -> None:
@@ -108,7 +109,7 @@ def test_wrong_usage_exits_with_2() -> None:
         ("bench m --shape 1,a", "'1,a'"), ("bench m --threads 0", "1 to 1024"),
         ("bench m --device gpu", "'gpu'"), (run + " --overlap 0.5", "--window"),
         (run + " --window 4 --overlap nan", "below 1"), (run + " --window 4,?", "positive"),
-        ("convert a.npz b.npy", "safetensors"),
+        ("convert a.npz b.npy", "safetensors"), (run + " --nifti-axes xyz", "kji or ijk"),
     ]:
         fails(line, 2, text)
 
@@ -190,9 +191,33 @@ def test_a_fourth_axis_or_colours_are_channels() -> None:
     write_conv(2, channels=3)
     write("x", files.nifti(Array([2, 1, 1, 3], [1, 2, 3, 4, math.nan, 6]), scale=(math.nan, 5)))
     gives("run m --input x", [1, 2, 1, 2], conv_of([4, 12]))
+    write("x", files.nifti(Array([1, 1, 1, 3], [1, 3e38, 3]), scale=(2, 0)))
+    gives("run m --input x", [1, 2, 1, 1], conv_of([8]))
     write("x", files.nifti(Array([2, 1], range(6)), datatype=128))
     succeeds("run m --input x --output y.nii")
     assert files.read_nifti(Path("y.nii"))[0] == Array([2, 1, 1, 2], conv_of([3, 12]))
+
+
+def test_volumes_take_the_models_order_of_axes() -> None:
+    write_conv(3)
+    write("x.nii", files.nifti(counting(4, 3, 2)))
+    turned = [i + 4 * j + 12 * k for i in range(4) for j in range(3) for k in range(2)]
+    gives("run m --input x.nii --nifti-axes ijk", [1, 2, 4, 3, 2], conv_of(turned))
+    gives("run m --input x.nii --nifti-axes kji", [1, 2, 2, 3, 4], conv_of(range(24)))
+    write("x.npy", files.npy(Array([4, 3, 2], turned)))
+    for given in ["x.npy", "x.nii", "x.nii --window 3,2,2 --overlap 0"]:
+        succeeds(f"run m --input {given} --output y.nii --nifti-axes ijk")
+        assert files.read_nifti(Path("y.nii"))[0] == Array([4, 3, 2, 2], conv_of(range(24))), given
+    assert files.read_nifti(Path("y.nii"))[1] == files.GEOMETRY
+
+    write_conv(2)
+    write("x.nii", files.nifti(counting(3, 2)))
+    gives("run m --input x.nii --nifti-axes ijk", [1, 2, 3, 2], conv_of([0, 3, 1, 4, 2, 5]))
+    for order, given in [("ijk", Array([3, 2], [0, 3, 1, 4, 2, 5])), ("kji", counting(2, 3))]:
+        write("x.npy", files.npy(given))
+        for name in ["x.npy", "x.nii"]:
+            succeeds(f"run m --input {name} --output y.nii --nifti-axes {order}")
+            assert files.read_nifti(Path("y.nii"))[0] == Array([3, 2, 1, 2], conv_of(range(6)))
 
 
 def test_bad_volumes_are_named() -> None:
@@ -238,6 +263,19 @@ def test_a_failed_write_changes_no_file() -> None:
     succeeds("run m --input a.npy b.npy --output link.npy", stdout=writer)
     assert files.read_npy(Path("old.npy")).values == [1, 3]
     assert os.stat("old.npy").st_mode & 0o777 == 0o640
+
+
+def test_a_full_disk_leaves_the_old_file() -> None:
+    write_conv(3)
+    write("x.npy", files.npy(counting(8, 8, 8)))
+    for line in [*(f"run m --input x.npy --output y.{kind}" for kind in ["npy", "nii", "nii.gz"]),
+                 "convert x.npy y.safetensors", "convert m y.safetensors"]:
+        name = line.split()[-1]
+        succeeds(line)
+        room = os.path.getsize(name) - 1
+        write(name, b"old")
+        fails(line, 1, f"{name}: cannot write",
+              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
 
 
 def test_a_terminal_sees_progress_and_can_interrupt() -> None:
