@@ -184,8 +184,46 @@ static void shards_cover_the_data_set(void) {
   ASSERT_SAME(counts, TENSOR(tn_ones_like(counts, OUT)));
 }
 
+static void extreme_numbers_give_results_or_errors(void) {
+  static const int64_t extremes[] = {INT64_MIN, INT32_MIN, -1,       1LL << 31,
+                                     1LL << 32, 1LL << 62, INT64_MAX};
+  tn_group* group = new_group();
+  tn_module* model = new_linear(1, 1, 0);
+  tn_tensor* x = f32(DIMS(1, 1), DOUBLES((double)rank_in(group)));
+  OK(tn_memory_set_max_bytes(1 << 20));
+  for (size_t i = 0; i < COUNT_OF(extremes); ++i) {
+    const int64_t number = extremes[i];
+    const char* digits = format_text("%lld", (long long)number);
+    set_context("%s", digits);
+    FAILS(tn_group_broadcast(group, x, number), TN_ERROR_OUT_OF_RANGE, digits);
+    FAILS(tn_group_broadcast_module(group, model, number), TN_ERROR_OUT_OF_RANGE, digits);
+    const int32_t narrow = number > 0 ? INT32_MAX : number < -1 ? INT32_MIN : -1;
+    FAILS(tn_group_all_reduce(group, x, narrow), TN_ERROR_INVALID_ARGUMENT, "no tn_reduce_op");
+    FAILS(tn_group_create_from_communicator(narrow, OUT), TN_ERROR_INVALID_ARGUMENT, "for none");
+    if (number < 0) {
+      FAILS(tn_group_set_bucket_bytes(group, number), TN_ERROR_INVALID_ARGUMENT, digits);
+      FAILS(tn_group_shard(group, number, true, 0, 0, false, OUT), TN_ERROR_INVALID_ARGUMENT,
+            digits);
+      FAILS(tn_group_shard(group, 4, true, 0, number, false, OUT), TN_ERROR_INVALID_ARGUMENT,
+            digits);
+      continue;
+    }
+    OK(tn_group_set_bucket_bytes(group, number));
+    OK(tn_module_zero_grad(model, true));
+    OK(tn_group_backward(group, model, FORWARD(model, x), false));
+    ASSERT_VALUES(grad_of(parameter_of(model, "weight")), 0.5);
+    ASSERT_SHAPE(TENSOR(tn_group_shard(group, 5, true, UINT64_MAX, number, false, OUT)), 3);
+    for (int shuffle = 0; shuffle < 2; ++shuffle) {
+      FAILS(tn_group_shard(group, number, shuffle, 0, 0, false, OUT),
+            number < 1LL << 62 ? TN_ERROR_OUT_OF_MEMORY : TN_ERROR_LIMIT, "tn_group_shard: ");
+    }
+  }
+  OK(tn_memory_set_max_bytes(0));
+}
+
 TEST_MAIN(TEST(ranks_share_the_machine), TEST(a_group_is_a_handle_like_any_other),
           TEST(any_thread_may_call), TEST(reductions_combine_every_type),
           TEST(broadcast_takes_any_type_and_layout), TEST(large_tensors_go_in_pieces),
           TEST(mismatches_fail_on_every_rank), TEST(a_module_takes_the_roots_state),
-          TEST(models_that_differ_name_the_parameter), TEST(shards_cover_the_data_set))
+          TEST(models_that_differ_name_the_parameter), TEST(shards_cover_the_data_set),
+          TEST(extreme_numbers_give_results_or_errors))

@@ -1,8 +1,11 @@
 // Gradients and checkpoints, on two or three ranks.
 #include <mpi.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "file_helpers.h"
 #include "mpi/ranks.h"
 
 // ---- MPI's profiling interface shows when the first bucket of float64 has arrived ----
@@ -255,9 +258,26 @@ static void file_errors_reach_every_rank(void) {
         TN_ERROR_NOT_FOUND, "rank 1: the file has no part");
 }
 
+static void a_full_disk_leaves_the_last_checkpoint(void) {
+  tn_group* group = new_group();
+  const char* path = temp_path("state.safetensors");
+  const job first = start_job(group, 10), second = start_job(group, 20);
+  OK(tn_group_save_training_state(group, first.state, path));
+  struct rlimit usual;
+  assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  signal(SIGXFSZ, SIG_IGN);
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){500, usual.rlim_max}), 0);
+  tn_error* error = tn_group_save_training_state(group, second.state, path);
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  FAILS(error, TN_ERROR_IO, "rank 0: ");
+  assert_int_equal(files_in_folder(), rank_in(group) == 0);
+  OK(tn_group_load_training_state(group, second.state, path));
+  assert_states_close(second.model, first.model, 0);
+}
+
 TEST_MAIN(TEST(ranks_follow_one_process_with_the_whole_batch),
           TEST(gradients_accumulate_over_batches), TEST(ranks_may_use_different_parameters),
           TEST(buffers_follow_rank_0_unless_told_not_to), TEST(buckets_arrive_while_the_pass_runs),
           TEST(a_pass_that_fails_on_one_rank_fails_on_all), TEST(backward_checks_its_arguments),
           TEST(a_resumed_job_goes_on_bit_for_bit), TEST(new_ranks_keep_their_own_streams),
-          TEST(file_errors_reach_every_rank))
+          TEST(file_errors_reach_every_rank), TEST(a_full_disk_leaves_the_last_checkpoint))
