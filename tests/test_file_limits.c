@@ -1,44 +1,13 @@
 // Input past each of the limits in docs/reliability.md is refused, within a cap on memory that is
 // far below what it asks for.
 #include <stdio.h>
-#include <sys/resource.h>
 #include <tenon/device.h>
 #include <unistd.h>
 #include <zip.h>
 
 #include "file_helpers.h"
+#include "memory_cap.h"
 #include "module_helpers.h"
-
-// AddressSanitizer cannot run under a cap on address space, and makes a million entries slow.
-#if defined(__SANITIZE_ADDRESS__)
-enum { SANITIZED = 1 };
-#else
-enum { SANITIZED = 0 };
-#endif
-
-enum { MB = 1 << 20, MILLION = 1000000 };
-
-static struct rlimit usual_limit;
-
-static void lift_cap(void) {
-  setrlimit(RLIMIT_AS, &usual_limit);
-  tn_error_destroy(tn_memory_set_max_bytes(0));
-}
-
-// From now on the process may grow by that much, and tensors may take a quarter of it.
-static void cap_memory(size_t bytes) {
-  // A worker's stack and heap would count.
-  OK(tn_device_set_threads(NULL, 1));
-  if (usual_limit.rlim_max == 0) assert_int_equal(getrlimit(RLIMIT_AS, &usual_limit), 0);
-  at_test_end(lift_cap);
-  OK(tn_memory_set_max_bytes((int64_t)bytes / 4));
-  FILE* file = fopen("/proc/self/statm", "r");
-  unsigned long pages = 0;
-  assert_int_equal(fscanf(file, "%lu", &pages), 1);
-  fclose(file);
-  const struct rlimit cap = {pages * sysconf(_SC_PAGESIZE) + bytes, usual_limit.rlim_max};
-  if (!SANITIZED) assert_int_equal(setrlimit(RLIMIT_AS, &cap), 0);
-}
 
 // `before`, then `item` that many times with its number and the next for any %d, and then `after`.
 // A single quote stands for a double one.

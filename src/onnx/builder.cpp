@@ -19,6 +19,7 @@ constexpr int64_t kMaxWrittenElements = 64;
 // Half of what a description may have, which leaves room for its keys and its tensors.
 constexpr size_t kMaxWrittenBytes = size_t{32} << 20;
 constexpr int kMaxPathDepth = 32;
+constexpr size_t kMaxPathLength = 1024;
 constexpr size_t kMaxHintLength = 200;
 
 bool is_plain(char letter) {
@@ -101,17 +102,25 @@ Builder::Builder(const std::vector<Port>& inputs)
   for (const Port& port : inputs) step_names_[port.name];
 }
 
+void Builder::count_text(size_t bytes) {
+  written_bytes_ += bytes;
+  ONNX_REQUIRE(written_bytes_ <= kMaxWrittenBytes, LIMIT,
+               "the graph's names and attributes pass the limit of {} bytes", kMaxWrittenBytes);
+}
+
 std::string Builder::free_step_name(std::string_view hint) {
   const std::string plain = plain_name(hint);
   std::string name = plain;
   while (!step_names_.emplace(name, 0).second)
     name = fmt::format("{}_{}", plain, ++step_names_[plain]);
+  count_text(name.size());
   return name;
 }
 
 std::string Builder::add_input(const Port& port) {
   using ShapeHandle = Handle<tn_shape, tn_shape_destroy>;
   const char* const name = port_name(port);
+  count_text(port.name.size());
   const tn_dtype dtype = required_dtype(port.type, "the input " + in_quotes(name));
   const auto shape =
       port.sizes ? made<ShapeHandle>(tn_shape_create, port.sizes->data(), port.sizes->size())
@@ -135,9 +144,7 @@ std::string Builder::add_step(std::string_view hint, const char* op,
       object += fmt::format(R"({}"{}":{})", object.size() > 1 ? "," : "", key, value.text);
   }
   object += "}";
-  written_bytes_ += name.size() + list.size() + object.size();
-  ONNX_REQUIRE(written_bytes_ <= kMaxWrittenBytes, LIMIT,
-               "the graph's names and attributes pass the limit of {} bytes", kMaxWrittenBytes);
+  count_text(list.size() + object.size());
   check(tn_graph_operator(graph_.get(), name.c_str(), op, list.c_str(), object.c_str()));
   return name;
 }
@@ -158,7 +165,7 @@ std::string Builder::add_dropout(std::string_view hint, const std::string& input
 }
 
 bool Builder::is_free_path(const std::string& path) const {
-  if (paths_.contains(path) || path.find('\0') != path.npos ||
+  if (path.size() > kMaxPathLength || paths_.contains(path) || path.find('\0') != path.npos ||
       ("." + path + ".").find("..") != path.npos ||
       std::ranges::count(path, '.') >= kMaxPathDepth) {
     return false;
@@ -176,6 +183,7 @@ std::string Builder::free_path(const std::string& name) {
   if (path.find('/') != path.npos || !is_free_path(path)) std::ranges::replace(path, '.', '_');
   const std::string stem = plain_name(path);
   while (!is_free_path(path)) path = fmt::format("{}_{}", stem, ++renamed_paths_);
+  count_text(path.size());
   return path;
 }
 
@@ -224,6 +232,7 @@ std::string Builder::reference_to(const ConstantRef& constant, Use use) {
 
 void Builder::add_output(const Port& port, std::string reference) {
   const char* const name = port_name(port);
+  count_text(port.name.size() + reference.size());
   const tn_dtype dtype =
       port.type == 0 ? TN_FLOAT32 : required_dtype(port.type, "the output " + in_quotes(name));
   if (is_half(dtype))

@@ -47,6 +47,8 @@ class Builder {
   std::string reference_to(const ConstantRef& constant, Use use);
 
   void add_output(const Port& port, std::string reference);
+  // Counts bytes against the limit on the graph's text. A sequence keeps some for later steps.
+  void count_text(size_t bytes);
   ModuleHandle finish() &&;
 
  private:

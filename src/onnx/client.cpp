@@ -17,14 +17,14 @@ void check(tn_error* error) {
 }
 
 void Progress::report(Stage stage, uint64_t done, uint64_t total) {
-  constexpr int64_t kStarts[] = {0, 450, 950, 1000};
+  constexpr int64_t kStarts[] = {0, 20, 450, 950, 1000};
   const int64_t start = kStarts[static_cast<int>(stage)];
   const auto length = static_cast<double>(kStarts[static_cast<int>(stage) + 1] - start);
   const double share = done < total ? static_cast<double>(done) / static_cast<double>(total) : 1;
   const int64_t reached = start + static_cast<int64_t>(length * share);
   if (reached <= reported_) return;
   reported_ = reached;
-  check(tn_monitor_report(monitor_, reached, kStarts[3]));
+  check(tn_monitor_report(monitor_, reached, kStarts[4]));
 }
 
 std::string in_quotes(std::string_view name) {

@@ -52,7 +52,7 @@ H made(Function function, Args... arguments) {
 // Reports the stages of an import as one count, and throws if the monitor is cancelled.
 class Progress {
  public:
-  enum class Stage { kParsing, kLoading, kTranslating };
+  enum class Stage { kMeasuring, kParsing, kLoading, kTranslating };
   explicit Progress(const tn_monitor* monitor) : monitor_(monitor) {}
   void report(Stage stage, uint64_t done, uint64_t total);
 

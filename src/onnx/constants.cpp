@@ -83,16 +83,15 @@ std::string read_external(const Constant::External& external, uint64_t bytes,
   const uint64_t length = written_number(external.length, "length", bytes);
   ONNX_REQUIRE(length == bytes, FORMAT, "its length is {}, but the shape needs {} bytes", length,
                bytes);
-  const File file(external_path(*model_path, external.location));
+  File file(external_path(*model_path, external.location));
   constexpr std::string_view kPointer = "version https://git-lfs";
   std::string data(kPointer.size(), '\0');
-  file.read(data.data(), data.size());
+  file.read(0, data.data(), data.size());
   ONNX_REQUIRE(data != kPointer, FORMAT, "it is a Git LFS pointer; fetch it with `git lfs pull`");
   ONNX_REQUIRE(offset <= file.size() && bytes <= file.size() - offset, FORMAT,
                "{} bytes from offset {} pass its end at {}", bytes, offset, file.size());
   data.resize(bytes);
-  file.seek(offset);
-  ONNX_REQUIRE(file.read(data.data(), bytes) == bytes, IO, "it shrank while it was read");
+  ONNX_REQUIRE(file.read(offset, data.data(), bytes) == bytes, IO, "it shrank while it was read");
   return data;
 }
 

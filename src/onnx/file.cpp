@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <system_error>
 
@@ -38,7 +39,7 @@ File::File(const std::string& path) : descriptor_(open(path.c_str(), O_RDONLY | 
 
 File::~File() { close(descriptor_); }
 
-size_t File::read(void* block, size_t count) const {
+size_t File::read_next(void* block, size_t count) const {
   size_t done = 0;
   while (done < count) {
     const ssize_t got = ::read(descriptor_, static_cast<char*>(block) + done, count - done);
@@ -49,8 +50,19 @@ size_t File::read(void* block, size_t count) const {
   return done;
 }
 
-void File::seek(uint64_t offset) const {
-  if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail_system("read it");
+size_t File::read(uint64_t offset, void* block, size_t count) {
+  if (size_ > 0) {
+    if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail_system("read it");
+    return read_next(block, count);
+  }
+  if (const size_t had = kept_.size(); had < offset + count) {
+    kept_.resize(offset + count);
+    kept_.resize(had + read_next(&kept_[had], kept_.size() - had));
+  }
+  if (offset >= kept_.size()) return 0;
+  count = std::min<size_t>(count, kept_.size() - offset);
+  std::copy_n(&kept_[offset], count, static_cast<char*>(block));
+  return count;
 }
 
 std::string external_path(const std::string& model_path, const std::string& location) {

@@ -1,6 +1,8 @@
 // Reading a model's file, and those beside it.
 #pragma once
 
+#include <vector>
+
 #include "client.h"
 
 namespace tenon_onnx {
@@ -15,12 +17,15 @@ class File {
   // 0 for a pipe.
   uint64_t size() const noexcept { return size_; }
   // Gives fewer bytes only at the end.
-  size_t read(void* block, size_t count) const;
-  void seek(uint64_t offset) const;
+  size_t read(uint64_t offset, void* block, size_t count);
 
  private:
+  size_t read_next(void* block, size_t count) const;
+
   int descriptor_;
   uint64_t size_ = 0;
+  // All that a pipe has given, since it cannot go back.
+  std::vector<char> kept_;
 };
 
 // The real path of the regular file at `location`, which must be in the model's folder or below it.

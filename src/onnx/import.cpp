@@ -6,25 +6,34 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "budget.h"
 #include "constants.h"
-#include "translation.h"
+#include "operators.h"
 
 namespace tenon_onnx {
 namespace {
 
 constexpr int64_t kNewestOpset = 26;
 constexpr int kMaxNesting = 32;
-// Nodes, with their inputs, outputs and attributes, once every function call is written out.
-constexpr int64_t kMaxVisits = int64_t{1} << 22;
 
-using AttributeMap = std::map<std::string_view, const Attribute*>;
+// Null for an operator that Tenon lacks.
+const Operator* find_operator(std::string_view name) {
+  for (const auto family :
+       {elementwise_operators(), shape_operators(), index_operators(), layer_operators()}) {
+    const auto found = std::ranges::find(family, name, &Operator::name);
+    if (found != family.end()) return &*found;
+  }
+  return nullptr;
+}
 
 // What can be told about a model before its weights are loaded.
 class Survey {
  public:
   explicit Survey(const Model& model) {
     ONNX_REQUIRE(!model.graph.outputs.empty(), FORMAT, "its graph has no outputs");
-    for (const Function& function : model.functions) functions_.emplace(function.op, &function);
+    for (const Function& function : model.functions) {
+      if (!find_operator(function.op)) functions_.emplace(function.op, &function);
+    }
     for (pending_ = {&model.graph}; !pending_.empty();) {
       const Graph* const graph = pending_.back();
       pending_.pop_back();
@@ -41,7 +50,7 @@ class Survey {
   // Null unless the node calls one of the model's functions.
   const Function* function_of(const Node& node) const {
     const auto found = functions_.find(node.op);
-    return found == functions_.end() || find_operator(node.op) ? nullptr : found->second;
+    return found == functions_.end() ? nullptr : found->second;
   }
 
   // Whether any graph or function reads a value of that name.
@@ -117,19 +126,10 @@ class Importer {
     return value.reference_in(builder_, Use::kOperand);
   }
 
-  void count_visits(size_t count) {
-    visits_ += static_cast<int64_t>(count) + 1;
-    ONNX_REQUIRE(
-        visits_ <= kMaxVisits, LIMIT,
-        "with its functions written out, the model has more than {} nodes, inputs, outputs "
-        "and attributes",
-        kMaxVisits);
-  }
-
   std::vector<Value> translate(const Graph& graph, Scope& scope) {
     ONNX_REQUIRE(scope.depth <= kMaxNesting, LIMIT,
                  "functions, branches and loops may nest at most {} deep", kMaxNesting);
-    count_visits(graph.initializers.size() + graph.inputs.size() + graph.outputs.size());
+    budget_.spend(graph);
     for (const ConstantRef& constant : graph.initializers)
       scope.values[constant->name] = {{}, constant};
     for (const Node& node : graph.nodes) {
@@ -169,7 +169,7 @@ class Importer {
   }
 
   void translate(const Node& node, Scope& scope) {
-    count_visits(node.inputs.size() + node.outputs.size() + node.attributes.size());
+    budget_.spend(node);
     std::vector<Value> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) inputs.push_back(scope.find(name));
@@ -214,8 +214,10 @@ class Importer {
     std::vector<bool> used;
     used.reserve(node.outputs.size());
     for (const std::string& name : node.outputs) used.push_back(survey_.is_used(name));
-    Translation translation(scope.setting, name_of(node), std::move(inputs),
-                            attributes_of(node, scope), std::move(used));
+    AttributeMap attributes = attributes_of(node, scope);
+    budget_.spend_values(attributes);
+    Translation translation(scope.setting, name_of(node), std::move(inputs), std::move(attributes),
+                            std::move(used));
     if (const Operator* op = find_operator(node.op)) {
       op->translate(translation, op->step);
     } else if (node.op == "Loop") {
@@ -233,7 +235,7 @@ class Importer {
     const std::vector<Port>& ports = function.body.inputs;
     ONNX_REQUIRE(inputs.size() <= ports.size(), FORMAT, "it takes {} inputs, got {}", ports.size(),
                  inputs.size());
-    count_visits(function.defaults.size());
+    budget_.spend(function.defaults);
     for (const Attribute& fallback : function.defaults)
       attributes.emplace(fallback.name, &fallback);
     Scope scope{caller.setting, nullptr, &attributes, caller.depth + 1};
@@ -294,7 +296,7 @@ class Importer {
   const Survey& survey_;
   Progress& progress_;
   Builder builder_;
-  int64_t visits_ = 0;
+  Budget budget_;
   int64_t spare_elements_ = 1 << 20;
 };
 

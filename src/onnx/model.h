@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -44,6 +45,7 @@ struct Attribute {
   ConstantRef tensor;
   std::shared_ptr<Graph> graph;
 };
+using AttributeMap = std::map<std::string_view, const Attribute*>;
 
 struct Node {
   std::string name;
@@ -86,8 +88,8 @@ struct Model {
   std::vector<ConstantRef> constants;
 };
 
-// Fills a block with the next bytes, and gives their count, which is 0 at the end.
-using ReadBytes = std::function<size_t(void* block, size_t size)>;
+// Fills a block with the bytes from `offset` on, and gives their count, which is 0 at the end.
+using ReadBytes = std::function<size_t(uint64_t offset, void* block, size_t size)>;
 // `size` is 0 where it is not known beforehand.
 Model parse_model(const ReadBytes& read, uint64_t size, Progress& progress);
 

@@ -29,15 +29,18 @@ tn_error* open_guarded(const char* function, const char* path, tn_module** out,
   }
 }
 
+Model parse_file(const char* path, Progress& progress) {
+  File file(path);
+  return parse_model(std::bind_front(&File::read, &file), file.size(), progress);
+}
+
 }  // namespace
 
 tn_error* tn_onnx_open(const char* path, const tn_monitor* monitor, tn_module** out) {
   return open_guarded(__func__, path, out, [&] {
     ONNX_REQUIRE(path, INVALID_ARGUMENT, "path is NULL");
     Progress progress(monitor);
-    const File file(path);
-    const auto read = [&](void* block, size_t count) { return file.read(block, count); };
-    return import_model(parse_model(read, file.size(), progress), path, progress);
+    return import_model(parse_file(path, progress), path, progress);
   });
 }
 
@@ -46,11 +49,9 @@ tn_error* tn_onnx_open_from_memory(const void* data, size_t size, const tn_monit
   return open_guarded(__func__, nullptr, out, [&] {
     ONNX_REQUIRE(data || size == 0, INVALID_ARGUMENT, "data is NULL");
     Progress progress(monitor);
-    std::string_view rest(static_cast<const char*>(data), size);
-    const auto read = [&](void* block, size_t count) {
-      count = rest.copy(static_cast<char*>(block), count);
-      rest.remove_prefix(count);
-      return count;
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    const auto read = [&](uint64_t offset, void* block, size_t count) {
+      return offset < size ? bytes.copy(static_cast<char*>(block), count, offset) : 0;
     };
     return import_model(parse_model(read, size, progress), std::nullopt, progress);
   });

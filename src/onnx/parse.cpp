@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "measure.h"
 #include "model.h"
 
 namespace tenon_onnx {
@@ -18,13 +19,13 @@ constexpr uint64_t kMaxModelBytes = INT32_MAX;
 // Keeps the file's first bytes, and what went wrong, since protobuf cannot pass on an exception.
 class ModelStream final : public protobuf::io::CopyingInputStream {
  public:
-  ModelStream(const ReadBytes& read, uint64_t size, Progress& progress)
-      : read_(read), size_(size), progress_(progress) {}
+  ModelStream(const ReadBytes& read, uint64_t size, Progress& progress, Progress::Stage stage)
+      : read_(read), size_(size), progress_(progress), stage_(stage) {}
 
   int Read(void* block, int size) override {
     try {
-      progress_.report(Progress::Stage::kParsing, done_, size_ > 0 ? size_ : kMaxModelBytes);
-      const size_t count = read_(block, size);
+      progress_.report(stage_, done_, size_ > 0 ? size_ : kMaxModelBytes);
+      const size_t count = read_(done_, block, size);
       if (head.empty()) head.assign(static_cast<const char*>(block), std::min<size_t>(count, 64));
       done_ += count;
       require_within_limit(std::max(done_, size_));
@@ -33,6 +34,12 @@ class ModelStream final : public protobuf::io::CopyingInputStream {
       failure = std::current_exception();
       return -1;
     }
+  }
+
+  int Skip(int count) override {
+    if (size_ == 0) return CopyingInputStream::Skip(count);
+    done_ += count;
+    return count;
   }
 
   std::string head;
@@ -48,6 +55,7 @@ class ModelStream final : public protobuf::io::CopyingInputStream {
   const ReadBytes& read_;
   uint64_t size_;
   Progress& progress_;
+  Progress::Stage stage_;
   uint64_t done_ = 0;
 };
 
@@ -94,11 +102,15 @@ std::vector<std::string> fields_numbered(const protobuf::UnknownFieldSet& fields
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-std::string full_op(const std::string& domain, const std::string& name,
-                    const std::vector<std::string>& overload) {
-  const bool is_overloaded = !overload.empty() && !overload.back().empty();
-  return (is_standard(domain) ? "" : domain + ".") + name +
-         (is_overloaded ? ":" + overload.back() : "");
+// Of a node or a function.
+template <class Proto>
+std::string full_op(const Proto& proto, const std::string& name, int overload_field) {
+  std::string overload;
+  if constexpr (requires { proto.overload(); }) overload = proto.overload();
+  for (const std::string& text : fields_numbered(proto.unknown_fields(), overload_field))
+    overload = text;
+  return (is_standard(proto.domain()) ? "" : proto.domain() + ".") + name +
+         (overload.empty() ? "" : ":" + overload);
 }
 
 int64_t standard_opset(const protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
@@ -142,10 +154,6 @@ class Converter {
   }
 
  private:
-  static constexpr int kNodeOverload = 8;
-  static constexpr int kFunctionDefaults = 11;
-  static constexpr int kFunctionOverload = 13;
-
   ConstantRef constant(onnx::TensorProto& proto) {
     ConstantRef result = model_.constants.emplace_back(std::make_shared<Constant>());
     result->name = proto.name();
@@ -190,8 +198,7 @@ class Converter {
     for (onnx::NodeProto& proto : protos) {
       Node& node = list.emplace_back();
       node.name = proto.name();
-      node.op = full_op(proto.domain(), proto.op_type(),
-                        fields_numbered(proto.unknown_fields(), kNodeOverload));
+      node.op = full_op(proto, proto.op_type(), kNodeOverload);
       node.inputs.assign(proto.input().begin(), proto.input().end());
       node.outputs.assign(proto.output().begin(), proto.output().end());
       for (auto& entry : *proto.mutable_attribute()) node.attributes.push_back(attribute(entry));
@@ -212,14 +219,19 @@ class Converter {
     return result;
   }
 
-  Function function(onnx::FunctionProto& proto) {
+  // A template, since only a newer schema has `attribute_proto`.
+  template <class FunctionProto>
+  Function function(FunctionProto& proto) {
     Function result;
-    result.op = full_op(proto.domain(), proto.name(),
-                        fields_numbered(proto.unknown_fields(), kFunctionOverload));
+    result.op = full_op(proto, proto.name(), kFunctionOverload);
     result.opset = standard_opset(proto.opset_import());
     result.body.nodes = nodes(*proto.mutable_node());
     for (const std::string& name : proto.input()) result.body.inputs.push_back({name});
     for (const std::string& name : proto.output()) result.body.outputs.push_back({name});
+    if constexpr (requires { proto.attribute_proto(); }) {
+      for (auto& entry : *proto.mutable_attribute_proto())
+        result.defaults.push_back(attribute(entry));
+    }
     for (const std::string& bytes : fields_numbered(proto.unknown_fields(), kFunctionDefaults)) {
       onnx::AttributeProto entry;
       ONNX_REQUIRE(entry.ParseFromString(bytes), FORMAT, "the function {} is damaged",
@@ -235,14 +247,21 @@ class Converter {
 }  // namespace
 
 Model parse_model(const ReadBytes& read, uint64_t size, Progress& progress) {
-  constexpr int kBlockBytes = 1 << 18;
-  ModelStream source(read, size, progress);
-  protobuf::io::CopyingInputStreamAdaptor stream(&source, kBlockBytes);
+  const auto pass = [&](Progress::Stage stage, int block_bytes, const auto& accepts) {
+    ModelStream source(read, size, progress, stage);
+    protobuf::io::CopyingInputStreamAdaptor stream(&source, block_bytes);
+    const bool accepted = accepts(stream);
+    if (source.failure) std::rethrow_exception(source.failure);
+    ONNX_REQUIRE(accepted, FORMAT, "not an ONNX model: {}", why_not_onnx(source.head));
+  };
+  // Small blocks let the first pass skip the weights.
+  pass(Progress::Stage::kMeasuring, 1 << 14, [&](auto& stream) {
+    return measure_model(
+        stream, static_cast<int>(size > 0 ? std::min(size, kMaxModelBytes) : kMaxModelBytes));
+  });
   onnx::ModelProto proto;
-  const bool parsed = proto.ParseFromZeroCopyStream(&stream);
-  if (source.failure) std::rethrow_exception(source.failure);
-  ONNX_REQUIRE(parsed && proto.has_graph(), FORMAT, "not an ONNX model: {}",
-               why_not_onnx(source.head));
+  pass(Progress::Stage::kParsing, 1 << 18,
+       [&](auto& stream) { return proto.ParseFromZeroCopyStream(&stream) && proto.has_graph(); });
   return Converter().model(proto);
 }
 

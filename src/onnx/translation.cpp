@@ -12,8 +12,7 @@ std::string Value::reference_in(Builder& builder, Use use) const {
 }
 
 Translation::Translation(const Setting& where, std::string hint, std::vector<Value> inputs,
-                         std::map<std::string_view, const Attribute*> attributes,
-                         std::vector<bool> used_outputs)
+                         AttributeMap attributes, std::vector<bool> used_outputs)
     : setting(where),
       name(std::move(hint)),
       inputs_(std::move(inputs)),

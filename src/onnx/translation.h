@@ -39,8 +39,7 @@ class Translation {
  public:
   // `attributes` are those that have a value, by name.
   Translation(const Setting& where, std::string hint, std::vector<Value> inputs,
-              std::map<std::string_view, const Attribute*> attributes,
-              std::vector<bool> used_outputs);
+              AttributeMap attributes, std::vector<bool> used_outputs);
 
   int input_count() const noexcept { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const noexcept { return index < input_count() && inputs_[index]; }
@@ -94,18 +93,9 @@ class Translation {
 
  private:
   std::vector<Value> inputs_;
-  std::map<std::string_view, const Attribute*> attributes_;
+  AttributeMap attributes_;
   std::vector<std::string_view> read_;
   std::vector<bool> used_outputs_;
 };
-
-struct Operator {
-  std::string_view name;
-  // What `translate` adds, where several operators share one.
-  const char* step;
-  void (*translate)(Translation& node, const char* step);
-};
-// Null for an operator that Tenon lacks.
-const Operator* find_operator(std::string_view name);
 
 }  // namespace tenon_onnx

@@ -16,7 +16,7 @@ import onnx_seeds
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = {"onnx": 8 << 10, "description": 4 << 10, "safetensors": 8 << 10}
-SOURCES = {"onnx": "onnx/operators.cpp", "description": "nn/*.cpp", "safetensors": "io/safe*.cpp",
+SOURCES = {"onnx": "onnx/*_operators.cpp", "description": "nn/*.cpp", "safetensors": "io/safe*.cpp",
            "numpy": "io/numpy.cpp", "torch": "io/torch.cpp", "sizes": "core/byte_text.cpp"}
 
 

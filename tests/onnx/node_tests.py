@@ -40,7 +40,8 @@ def listed_operators() -> set[str]:
 
 
 def check_page_lists_the_code() -> None:
-    code = (ROOT / "src/onnx/operators.cpp").read_text().split("kOperators[]")[1]
+    code = "".join(path.read_text().split("Operators[] =")[1]
+                   for path in (ROOT / "src/onnx").glob("*_operators.cpp"))
     built = set(re.findall(r'^    \{"(\w+)",', code, re.MULTILINE)) | {"If", "Loop"}
     assert built == listed_operators(), f"only one of them has {built ^ listed_operators()}"
     assert f" {len(built)} operators" in PAGE, f"the page does not say {len(built)} operators"

@@ -120,8 +120,6 @@ static void what_tenon_lacks_is_named_at_load(void) {
   FAILS(open_named("new_attribute", OUT), TN_ERROR_UNIMPLEMENTED, "attribute 'sharpness'");
   FAILS(open_named("unsorted", OUT), TN_ERROR_FORMAT,
         "the 'Relu' node 'y': nothing before it gives the value 'later'");
-  FAILS(open_named("recursive", OUT), TN_ERROR_LIMIT, "at most 32 deep");
-  FAILS(open_named("exploding", OUT), TN_ERROR_LIMIT, "functions written out");
 }
 
 static void other_files_are_told_apart(void) {
@@ -145,9 +143,24 @@ static void other_files_are_told_apart(void) {
   FAILS(tn_onnx_open_from_memory(NULL, 1, NULL, OUT), TN_ERROR_INVALID_ARGUMENT, "data is NULL");
   FAILS(tn_onnx_open(model_path("half"), NULL, NULL), TN_ERROR_INVALID_ARGUMENT, "NULL");
   FAILS(tn_onnx_open(model_path("half"), wrong_handle(), OUT), TN_ERROR_INVALID_HANDLE, "monitor");
-  write_file(temp_path("huge.onnx"), "\x08", 1);
-  assert_int_equal(truncate(temp_path("huge.onnx"), (off_t)1 << 31), 0);
-  FAILS(tn_onnx_open(temp_path("huge.onnx"), NULL, OUT), TN_ERROR_LIMIT, "external data");
+}
+
+static tn_error* open_piped(const char* bytes, size_t size, tn_module** out) {
+  int ends[2];
+  assert_int_equal(pipe(ends), 0);
+  assert_int_equal(write(ends[1], bytes, size), size);
+  close(ends[1]);
+  tn_error* error = tn_onnx_open(format_text("/dev/fd/%d", ends[0]), NULL, out);
+  close(ends[0]);
+  return error;
+}
+
+static void a_pipe_serves_as_a_file(void) {
+  size_t size = 0;
+  const char* bytes = read_file(model_path("defaults"), &size);
+  ASSERT_VALUES(infer(MODULE(open_piped(bytes, size, OUT)), VECTOR(TN_FLOAT32, -8, 8)), -1, 8);
+  FAILS(open_piped(bytes, size - 1, OUT), TN_ERROR_FORMAT, "cut short");
+  FAILS(tn_onnx_open("/dev/zero", NULL, OUT), TN_ERROR_FORMAT, "another format");
 }
 
 static void a_damaged_file_fails_cleanly(void) {
@@ -238,5 +251,5 @@ TEST_MAIN(TEST(exports_match_onnx_runtime_at_two_sizes), TEST(fine_tuning_matche
           TEST(a_function_takes_attributes_and_their_defaults), TEST(a_sequence_is_cut_at_any_size),
           TEST(a_loop_of_fixed_length_is_unrolled), TEST(a_float16_model_computes_in_float32),
           TEST(what_tenon_lacks_is_named_at_load), TEST(other_files_are_told_apart),
-          TEST(a_damaged_file_fails_cleanly), TEST(external_data_stays_in_the_folder),
-          TEST(a_monitor_follows_and_cancels))
+          TEST(a_pipe_serves_as_a_file), TEST(a_damaged_file_fails_cleanly),
+          TEST(external_data_stays_in_the_folder), TEST(a_monitor_follows_and_cancels))

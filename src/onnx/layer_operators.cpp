@@ -1,0 +1,202 @@
+// Products, convolutions, pooling, norms, dropout and resampling.
+#include "constants.h"
+#include "operators.h"
+
+namespace tenon_onnx {
+namespace {
+
+void gemm(Translation& n, Step step) {
+  const auto turned = [&](const std::string& x, bool turns) {
+    return turns ? n.step("permute", {x}) : x;
+  };
+  const auto scaled = [&](const std::string& x, double factor) {
+    return factor == 1 ? x : n.step("mul_scalar", {x}, {{"value", factor}});
+  };
+  const double alpha = n.real("alpha", 1);
+  const double beta = n.real("beta", 1);
+  const bool turns_weight = n.flag("transB");
+  const std::string x = turned(n.input(0), n.flag("transA"));
+  const std::string weight = turned(n.input(1, Use::kWeight), !turns_weight);
+  const Constant* const b = n.constant(1);
+  const Constant* const c = n.constant(2);
+  if (alpha == 1 && beta == 1 && b && c && b->sizes.size() == 2 &&
+      c->sizes == std::vector{b->sizes[turns_weight ? 0 : 1]}) {
+    return n.give(step, {x, weight, n.input(2, Use::kWeight)});
+  }
+  n.outputs = {{scaled(n.step(step, {x, weight}), alpha)}};
+  if (n.has_input(2) && beta != 0)
+    n.give("add", {n.outputs[0].reference, scaled(n.input(2, Use::kWeight), beta)});
+}
+
+// The attributes that convolutions and pooling share, followed by `more`.
+Attributes sliding(Translation& n, const Attributes& more) {
+  const char* const same = n.choice(
+      "auto_pad",
+      {{"NOTSET", nullptr}, {"VALID", nullptr}, {"SAME_UPPER", "upper"}, {"SAME_LOWER", "lower"}});
+  const Json pads = n.integers("pads");
+  Attributes all = {{"stride", n.integers("strides")},
+                    {"dilation", n.integers("dilations")},
+                    {"pads", n.text("auto_pad", "") == "VALID" ? Json() : pads},
+                    {"same", same ? Json(same) : Json()}};
+  all.insert(all.end(), more.begin(), more.end());
+  return all;
+}
+
+void conv(Translation& n, Step step) {
+  n.find("kernel_shape");
+  n.give(step, {n.input(0), n.input(1, Use::kWeight), n.optional_input(2, Use::kWeight)},
+         sliding(n, {{"groups", n.integer("group", 1)},
+                     {"output_padding", n.integers("output_padding")},
+                     {"output_size", n.integers("output_shape")}}));
+}
+
+void pool(Translation& n, Step step, Attributes more) {
+  more.emplace_back("kernel_size", n.integers("kernel_shape"));
+  // With automatic padding, ONNX's rounding gives the same sizes either way.
+  more.emplace_back("ceil_mode", n.flag("ceil_mode") && n.text("auto_pad", "NOTSET") == "NOTSET");
+  n.map(step, sliding(n, more));
+}
+
+void max_pool(Translation& n, Step step) {
+  const bool column_major = n.flag("storage_order");
+  pool(n, step, {});
+  if (!n.uses_output(1)) return;
+  const Value maxima = n.outputs[0];
+  pool(n, "max_pool_indices", {{"column_major", column_major}});
+  n.outputs.insert(n.outputs.begin(), maxima);
+}
+
+void average_pool(Translation& n, Step step) {
+  pool(n, step, {{"count_include_pad", n.flag("count_include_pad")}});
+}
+
+void lp_pool(Translation& n, Step step) { pool(n, step, {{"p", n.integer("p", 2)}}); }
+
+void batch_norm(Translation& n, Step step) {
+  const bool gives_statistics = n.flag("training_mode") && (n.uses_output(1) || n.uses_output(2));
+  ONNX_REQUIRE(n.flag("spatial", true), UNIMPLEMENTED, "Tenon lacks statistics for each cell");
+  const std::string weight = n.input(1, Use::kWeight);
+  const std::string bias = n.input(2, Use::kWeight);
+  n.give(gives_statistics ? "batch_norm_update" : step,
+         {n.input(0), n.input(3, Use::kStatistic), n.input(4, Use::kStatistic), weight, bias},
+         {{"eps", n.real("epsilon", 1e-5)}, {"momentum", 1 - n.real("momentum", 0.9)}},
+         gives_statistics ? 3 : 1);
+}
+
+void norm(Translation& n, Step step, Attributes more, int count = 1) {
+  n.find("stash_type");
+  more.emplace_back("eps", n.real("epsilon", 1e-5));
+  n.give(step, {n.input(0), n.input(1), n.optional_input(2)}, std::move(more), count);
+}
+
+void instance_norm(Translation& n, Step step) { norm(n, step, {}); }
+
+void group_norm(Translation& n, Step step) { norm(n, step, {{"groups", n.integer("num_groups")}}); }
+
+void layer_norm(Translation& n, Step step) {
+  norm(n, step,
+       {{"dim", n.integer("axis", -1)}, {"statistics", n.uses_output(1) || n.uses_output(2)}}, 3);
+}
+
+void lp_norm(Translation& n, Step step) {
+  n.map(step, {{"p", n.integer("p", 2)}, {"dim", n.integer("axis", -1)}, {"eps", 0x1p-126}});
+}
+
+void lrn(Translation& n, Step step) {
+  n.map(step, {{"size", n.integer("size")},
+               {"alpha", n.real("alpha", 1e-4)},
+               {"beta", n.real("beta", 0.75)},
+               {"k", n.real("bias", 1)}});
+}
+
+void dropout(Translation& n, Step /*step*/) {
+  n.find("seed");
+  ONNX_REQUIRE(!n.has_input(2) || (n.constant(2) && (!n.has_input(1) || n.constant(1))),
+               UNIMPLEMENTED, "Tenon lacks a training_mode or ratio that is computed");
+  double ratio = n.real("ratio", 0.5);
+  if (n.has_input(1))
+    ratio = n.constant(1) && n.constant(1)->count == 1 ? reals_of(*n.constant(1))[0] : 0;
+  const auto dropped = [&](const std::string& x) {
+    return ratio == 0 || !n.setting.condition.empty()
+               ? x
+               : n.setting.builder.add_dropout(n.name, x, ratio);
+  };
+  const std::string x = n.input(0);
+  if (!n.uses_output(1)) {
+    n.outputs = {{dropped(x)}};
+    return;
+  }
+  const Json sizes = Json::from_step(n.step("shape", {x}));
+  const std::string mask = dropped(n.step("full", {}, {{"sizes", sizes}, {"value", 1}}));
+  n.outputs = {{n.step("mul", {x, n.step("cast_like", {mask, x})})},
+               {n.step("cast", {mask}, {{"dtype", "bool"}})}};
+}
+
+void upsample(Translation& n, Step step) {
+  n.map(step,
+        {{"scales", n.operand(1, "scales")},
+         {"mode",
+          n.choice("mode", {{"nearest", "nearest"}, {"linear", "linear"}, {"bilinear", "linear"}})},
+         {"coordinates", "asymmetric"},
+         {"rounding", "by_scale"}});
+}
+
+void resize(Translation& n, Step step) {
+  if (n.setting.opset < 11) return upsample(n, step);
+  std::string_view coordinates = n.text("coordinate_transformation_mode", "half_pixel");
+  // ONNX's reference aligns the corners of the unrounded size, and PyTorch those of the result.
+  if (coordinates == "align_corners" && !n.setting.is_from_pytorch)
+    coordinates = "align_unrounded_corners";
+  n.map(step, {{"region", coordinates == "tf_crop_and_resize" ? n.operand(1) : Json()},
+               {"scales", n.operand(2)},
+               {"sizes", n.operand(3)},
+               {"dims", n.integers("axes")},
+               {"mode", n.text("mode", "nearest")},
+               {"coordinates", coordinates},
+               {"rounding", n.text("nearest_mode", "round_prefer_floor")},
+               {"aspect", n.text("keep_aspect_ratio_policy", "stretch")},
+               {"cubic_a", n.real("cubic_coeff_a", -0.75)},
+               {"antialias", n.flag("antialias")},
+               {"exclude_outside", n.flag("exclude_outside")},
+               {"fill", n.real("extrapolation_value", 0)}});
+}
+
+void grid_sample(Translation& n, Step step) {
+  const char* const mode = n.choice("mode", {{"linear", "linear"},
+                                             {"bilinear", "linear"},
+                                             {"nearest", "nearest"},
+                                             {"cubic", "cubic"},
+                                             {"bicubic", "cubic"}});
+  n.give(step, n.all_inputs(),
+         {{"mode", mode},
+          {"padding_mode", n.text("padding_mode", "zeros")},
+          {"align_corners", n.flag("align_corners")}});
+}
+
+constexpr Operator kLayerOperators[] = {
+    {"AveragePool", "avg_pool", average_pool},
+    {"BatchNormalization", "batch_norm", batch_norm},
+    {"Conv", "conv", conv},
+    {"ConvTranspose", "conv_transpose", conv},
+    {"Dropout", nullptr, dropout},
+    {"Gemm", "linear", gemm},
+    {"GlobalAveragePool", "global_avg_pool", plain},
+    {"GlobalMaxPool", "global_max_pool", plain},
+    {"GridSample", "grid_sample", grid_sample},
+    {"GroupNormalization", "group_norm", group_norm},
+    {"InstanceNormalization", "instance_norm", instance_norm},
+    {"LRN", "local_response_norm", lrn},
+    {"LayerNormalization", "layer_norm", layer_norm},
+    {"LpNormalization", "normalize", lp_norm},
+    {"LpPool", "lp_pool", lp_pool},
+    {"MatMul", "matmul", typed},
+    {"MaxPool", "max_pool", max_pool},
+    {"Resize", "resize", resize},
+    {"Upsample", "resize", upsample},
+};
+
+}  // namespace
+
+std::span<const Operator> layer_operators() { return kLayerOperators; }
+
+}  // namespace tenon_onnx
