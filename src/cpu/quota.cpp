@@ -1,28 +1,44 @@
 #include "cpu/quota.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "core/function_ref.h"
 
-// Nothing here throws, since the default device is made by calls that cannot fail.
+// Nothing here allocates or throws, since the default device is made by calls that cannot fail.
 namespace tenon::cpu {
 namespace {
 
+// The kernel ends every line of these files. One that outgrows the buffer, as an overlay's mount
+// can, is about no control group and is skipped.
 void for_each_line(const char* path, FunctionRef<void(char*)> visit) noexcept {
-  FILE* file = std::fopen(path, "re");
-  if (!file) return;
-  char* line = nullptr;
-  for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-    line[std::strcspn(line, "\n")] = '\0';
-    visit(line);
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  char buffer[PATH_MAX];
+  size_t held = 0;
+  bool skips = false;
+  for (ssize_t count = 0; (count = read(file, buffer + held, sizeof buffer - held)) > 0;) {
+    char* line = buffer;
+    char* const end = buffer + held + count;
+    for (char* stop = nullptr; (stop = std::find(line, end, '\n')) != end; line = stop + 1) {
+      *stop = '\0';
+      if (!std::exchange(skips, false)) visit(line);
+    }
+    held = end - line;
+    if (held == sizeof buffer) {
+      skips = true;
+      held = 0;
+    }
+    std::memmove(buffer, line, held);
   }
-  std::free(line);
-  std::fclose(file);
+  close(file);
 }
 
 // Cuts the text up to the next separator off `rest`.

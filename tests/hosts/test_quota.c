@@ -1,8 +1,8 @@
 // The default number of threads in control groups. This program stands in for the system: it has 64
 // CPUs, and gives the library its own files in the place of two of /proc.
-#include <dlfcn.h>
+#include <fcntl.h>
 #include <sched.h>
-#include <stdio.h>
+#include <stdarg.h>
 #include <string.h>
 #include <tenon/device.h>
 
@@ -13,12 +13,14 @@ static const char* groups_file;
 static const char* mounts_file;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
-FILE* fopen(const char* path, const char* mode) {
-  FILE* (*real)(const char*, const char*);
-  *(void**)&real = dlsym(RTLD_NEXT, "fopen64");
+int open(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+  va_end(rest);
   if (groups_file && strcmp(path, "/proc/self/cgroup") == 0) path = groups_file;
   if (mounts_file && strcmp(path, "/proc/self/mountinfo") == 0) path = mounts_file;
-  return real(path, mode);
+  return openat(AT_FDCWD, path, flags, mode);
 }
 
 int sched_getaffinity(pid_t process, size_t size, cpu_set_t* cpus) {
@@ -94,6 +96,19 @@ static void a_container_may_see_only_its_own_part(void) {
   assert_int_equal(threads_in("4:cpu,cpuacct:/docker/a\\x2dbc\n", mounts), kCpus);
 }
 
+static void long_lines_hide_nothing_after_them(void) {
+  put("v2", "cpu.max", "300000 100000\n");
+  // Around the end of one read of the list, and far past it.
+  const int lengths[] = {3950, 4000, 4066, 4067, 4068, 20000};
+  for (size_t i = 0; i < sizeof lengths / sizeof *lengths; ++i) {
+    char overlay[20100] = "30 1 0:9 / /a rw - overlay ";
+    const size_t start = strlen(overlay);
+    memset(overlay + start, 'x', lengths[i]);
+    const char* line = mount("/", "v2", VERSION_2);
+    assert_int_equal(threads_in("0::/\n", format_text("%s\n%s", overlay, line)), 3);
+  }
+}
+
 static void missing_or_damaged_files_set_no_quota(void) {
   assert_int_equal(threads_in("", ""), kCpus);
   put("v2", "cpu.max", "100000 0\n");
@@ -102,4 +117,5 @@ static void missing_or_damaged_files_set_no_quota(void) {
 }
 
 TEST_MAIN(TEST(version_2_gives_the_tightest_quota_above), TEST(version_1_does_too),
-          TEST(a_container_may_see_only_its_own_part), TEST(missing_or_damaged_files_set_no_quota))
+          TEST(a_container_may_see_only_its_own_part), TEST(long_lines_hide_nothing_after_them),
+          TEST(missing_or_damaged_files_set_no_quota))
