@@ -554,6 +554,19 @@ static tn_module* block(int64_t in, int64_t out) {
   return SEQUENCE(conv(in, out, 3, false), MODULE(tn_batch_norm_create(norm, OUT)), relu());
 }
 
+// A capture's stream is gone by the time that cuDNN is asked about the next shape.
+static void a_new_shape_follows_a_captured_convolution(void) {
+  tn_device* gpu = cuda_device();
+  tn_module* reference = randomize(SEQUENCE(block(2, 3), block(3, 3), block(3, 2)));
+  tn_module* module = copy_on(gpu, reference);
+  const int64_t launches = COUNTER(gpu, GRAPH_LAUNCHES);
+  for (int64_t run = 0; run < 4; ++run) {
+    tn_tensor* x = random_tensor(TN_FLOAT32, DIMS(1, 2, 2, 3, 7 + run / 2));
+    ASSERT_CLOSE(infer(module, to(gpu, x)), infer(reference, x), 1e-5);
+  }
+  assert_int_equal(COUNTER(gpu, GRAPH_LAUNCHES) - launches, 2);
+}
+
 static tn_module* small_unet(void) {
   tn_max_pool_options* pool = NEW(max_pool_options, tn_max_pool3d_options_create(DIMS(2), OUT));
   tn_conv_options* up = NEW(conv_options, tn_conv_transpose3d_options_create(8, 4, DIMS(2), OUT));
@@ -701,6 +714,7 @@ int main(int argc, char** argv) {
       TEST(imports_memory_on_the_gpu),
       TEST(another_stream_sees_finished_work),
       TEST(plans_replay_as_graphs),
+      TEST(a_new_shape_follows_a_captured_convolution),
       TEST(graphs_follow_weights_and_precision),
       TEST(profilers_and_monitors_see_each_kernel),
       TEST(plans_that_draw_or_span_devices_launch_plainly),

@@ -243,6 +243,12 @@ class Choice {
 };
 
 struct Cache final : Slot {
+  // The handle's last stream may have been a capture's, which no longer exists.
+  cudnnHandle_t handle_for(const Call& call) const {
+    check(library().cudnnSetStream(handle.get(), call.stream()), "take a stream");
+    return handle.get();
+  }
+
   OwnedDescriptor<cudnnContext> handle = create(library().cudnnCreate, library().cudnnDestroy);
   // Null where cuDNN has refused.
   std::map<std::vector<int64_t>, std::unique_ptr<Choice>> choices;
@@ -270,7 +276,7 @@ bool takes(Call& call, const Convolution& convolution) {
   }
   if (call.capturing()) return false;
   auto choice = std::make_unique<Choice>();
-  const bool made = choice->make(cache.handle.get(), call, convolution);
+  const bool made = choice->make(cache.handle_for(call), call, convolution);
   if (cache.choices.size() == kMaxCachedChoices) cache.choices.clear();
   cache.choices.emplace(std::move(key), made ? std::move(choice) : nullptr);
   return made;
@@ -279,8 +285,8 @@ bool takes(Call& call, const Convolution& convolution) {
 bool run(Call& call, const Convolution& convolution) {
   Cache& cache = call.slot<Cache>();
   std::unique_ptr<Choice>& choice = cache.choices.at(key_of(call, convolution));
-  check(library().cudnnSetStream(cache.handle.get(), call.stream()), "take a stream");
-  if (!supported(choice->run(cache.handle.get(), call, convolution), "convolve")) choice.reset();
+  if (!supported(choice->run(cache.handle_for(call), call, convolution), "convolve"))
+    choice.reset();
   return choice != nullptr;
 }
 
