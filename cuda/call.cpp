@@ -50,7 +50,7 @@ View Call::scratch(const Dims& sizes, DType dtype, Layout layout) {
 
 bool Call::capturing() const noexcept { return context_.capturing(); }
 
-const plugin::DeviceInfo& Call::device() const noexcept { return context_.info(); }
+const DeviceInfo& Call::device() const noexcept { return context_.info(); }
 
 Fault Call::fault(Code code, const char* format) const noexcept {
   return {context_.fault_record(), static_cast<int32_t>(code), format};

@@ -33,8 +33,6 @@ struct View : plugin::View {
   int64_t size(int dim) const noexcept { return sizes[dim < 0 ? dim + rank() : dim]; }
   int64_t stride(int dim) const noexcept { return strides[dim < 0 ? dim + rank() : dim]; }
   int64_t numel() const { return size_product(sizes); }
-  // One more than the offset of the last element, or 0 if there is none.
-  int64_t extent() const noexcept;
 
   // Dimensions of size 1 may have any stride.
   bool has_layout(Layout layout) const;
@@ -50,6 +48,13 @@ struct View : plugin::View {
   View transposed(int first, int second) const;
   // Broadcast to `new_sizes`, with strides of 0.
   View expanded(const Dims& new_sizes) const;
+};
+
+struct DeviceInfo {
+  char name[256] = {};
+  int major = 0;  // the compute capability
+  int minor = 0;
+  int64_t memory = 0;  // bytes
 };
 
 // State that kernels keep with a context, such as a library's handle. See Call::slot.
@@ -92,13 +97,12 @@ class Call {
   Stream stream() const noexcept { return stream_; }
   bool capturing() const noexcept;
   Precision precision() const noexcept { return precision_; }
-  const plugin::DeviceInfo& device() const noexcept;
+  const DeviceInfo& device() const noexcept;
 
   // For a body to raise. `format` is a literal, with a {} for each value that the body gives.
   Fault fault(Code code, const char* format) const noexcept;
 
-  // The context's one T, a Slot, made on first use. It is destroyed with the context, when the
-  // stream is idle and the GPU is current.
+  // The context's one T, a Slot, made on first use.
   template <class T>
   T& slot() {
     static char key;

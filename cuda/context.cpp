@@ -45,20 +45,19 @@ std::string fault_text(const FaultRecord::Value& value) {
   return fmt::format("{}", static_cast<float>(value.real));
 }
 
-}  // namespace
-
-plugin::DeviceInfo device_info(int device) {
+DeviceInfo device_info(int device) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, device), "query the GPU");
-  plugin::DeviceInfo info;
+  DeviceInfo info;
   static_assert(sizeof info.name == sizeof properties.name);
   std::memcpy(info.name, properties.name, sizeof info.name);
   info.major = properties.major;
   info.minor = properties.minor;
-  info.multiprocessors = properties.multiProcessorCount;
   info.memory = static_cast<int64_t>(properties.totalGlobalMem);
   return info;
 }
+
+}  // namespace
 
 OwnedEvent record_event(Stream stream, unsigned flags) {
   cudaEvent_t handle = nullptr;
@@ -105,8 +104,6 @@ Context::Context(int device) : device_(device), info_(cuda::device_info(device))
   check(cudaMemsetAsync(record, 0, sizeof(cuda::FaultRecord), own_stream()), "clear memory");
 }
 
-Context::~Context() { ignore(cudaStreamSynchronize(own_stream())); }
-
 bool Context::capturing() const noexcept {
   return thread_capture && &thread_capture->context == this;
 }
@@ -122,12 +119,19 @@ cuda::Stream Context::work_stream() const noexcept {
 
 void Context::synchronize() {
   cuda::Stream stream = live_stream("wait for the device");
-  cuda::FaultRecord fault;
-  if (may_fault_) {
-    check(cudaMemcpyAsync(&fault, fault_.get(), sizeof fault, cudaMemcpyDeviceToHost, stream),
-          "finish the queued work");
-  }
-  check(cudaStreamSynchronize(stream), "finish the queued work");
+  const auto wait_for_fault = [&] {
+    cuda::FaultRecord fault;
+    if (may_fault_) {
+      check(cudaMemcpyAsync(&fault, fault_.get(), sizeof fault, cudaMemcpyDeviceToHost, stream),
+            "finish the queued work");
+    }
+    check(cudaStreamSynchronize(stream), "finish the queued work");
+    return fault;
+  };
+  if (wait_for_fault().code == 0) return;
+  // Other threads may have seen it too. Only the one that still finds it clears and reports it.
+  const std::lock_guard locked(fault_mutex_);
+  const cuda::FaultRecord fault = wait_for_fault();
   if (fault.code == 0) return;
   check(cudaMemsetAsync(fault_.get(), 0, sizeof fault, stream), "clear memory");
   fail(static_cast<Code>(fault.code), fmt::runtime(fault.format), cuda::fault_text(fault.values[0]),
@@ -201,15 +205,7 @@ PoolStatistics Context::statistics() const {
     check(cudaMemPoolGetAttribute(pool_.get(), name, &bytes), "query the memory pool");
     return static_cast<int64_t>(bytes);
   };
-  const int64_t in_use = read(cudaMemPoolAttrUsedMemCurrent);
-  return {in_use, std::max(in_use, read(cudaMemPoolAttrUsedMemHigh)),
-          read(cudaMemPoolAttrReservedMemCurrent)};
-}
-
-void Context::reset_peak() {
-  uint64_t zero = 0;
-  check(cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrUsedMemHigh, &zero),
-        "reset the pool's peak");
+  return {read(cudaMemPoolAttrUsedMemCurrent), read(cudaMemPoolAttrReservedMemCurrent)};
 }
 
 void Context::copy_to_device(void* target, const void* source, int64_t bytes) const {

@@ -25,7 +25,6 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
 using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 
-plugin::DeviceInfo device_info(int device);
 // The stream's GPU must be current.
 OwnedEvent record_event(Stream stream, unsigned flags = cudaEventDisableTiming);
 void wait_for_event(Stream stream, const OwnedEvent& event);
@@ -49,10 +48,9 @@ struct Graph {
 struct Context {
  public:
   explicit Context(int device);
-  ~Context();
 
   int device() const noexcept { return device_; }
-  const DeviceInfo& info() const noexcept { return info_; }
+  const cuda::DeviceInfo& info() const noexcept { return info_; }
   cuda::Stream own_stream() const noexcept { return stream_.get(); }
   // The same, for an `action` that a graph cannot hold. It fails if this thread is capturing.
   cuda::Stream live_stream(const char* action) const;
@@ -65,7 +63,6 @@ struct Context {
   void free(void* address) noexcept;
   void empty_pool();
   PoolStatistics statistics() const;
-  void reset_peak();
 
   void copy_to_device(void* target, const void* source, int64_t bytes) const;
   void copy_to_host(void* target, const void* source, int64_t bytes);
@@ -87,11 +84,12 @@ struct Context {
   void* allocate_for_graph(int64_t bytes);
 
   int device_;
-  DeviceInfo info_;
+  cuda::DeviceInfo info_;
   cuda::OwnedStream stream_;
   cuda::Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
   cuda::Owned<cuda::FaultRecord*, cudaFree> fault_;
   std::atomic<bool> may_fault_{false};
+  std::mutex fault_mutex_;
 
   // Libraries' handles and graphs serve one thread at a time.
   std::mutex work_mutex_;

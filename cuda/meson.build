@@ -4,16 +4,18 @@ kernel_sources = files(
   'kernels/conv.cpp',
   'kernels/copy.cpp',
   'kernels/elementwise.cpp',
+  'kernels/grid_sample.cpp',
   'kernels/indexing.cpp',
+  'kernels/layer_norm.cpp',
   'kernels/matmul.cpp',
   'kernels/norm.cpp',
   'kernels/pad.cpp',
   'kernels/pool.cpp',
   'kernels/random.cpp',
   'kernels/reduce.cpp',
-  'kernels/resample.cpp',
   'kernels/rnn.cpp',
   'kernels/sort.cpp',
+  'kernels/upsample.cpp',
 )
 
 runtime_sources = files(

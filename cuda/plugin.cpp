@@ -54,13 +54,6 @@ Status device_count(int* count) {
   return guarded([&] { *count = cuda::device_count(); });
 }
 
-Status device_info(int device, DeviceInfo* info) {
-  return guarded([&] {
-    cuda::check_device_index(device);
-    *info = cuda::device_info(device);
-  });
-}
-
 Status create_context(int device, Context** context) {
   return guarded([&] {
     cuda::check_device_index(device);
@@ -81,12 +74,6 @@ Status record_event(Context* context, Event** event) {
   return on_device(context->device(), [&] {
     cuda::Stream stream = context->live_stream("record an event");
     *event = new Event{context->device(), cuda::record_event(stream, cudaEventDefault)};
-  });
-}
-
-Status wait_for_event(Context* context, Event* event) {
-  return on_device(context->device(), [&] {
-    cuda::wait_for_event(context->live_stream("wait for an event"), event->handle);
   });
 }
 
@@ -141,9 +128,7 @@ Status replay(Graph* graph) {
 
 constexpr Table kTable{
     .device_count = device_count,
-    .device_info = device_info,
     .create_context = create_context,
-    .destroy_context = [](Context* context) { destroy_on_device(context->device(), context); },
     .stream =
         [](Context* context) { return reinterpret_cast<StreamHandle>(context->own_stream()); },
     .synchronize = member<&Context::synchronize>,
@@ -151,12 +136,10 @@ constexpr Table kTable{
     .free = [](Context* context, void* address) { (void)member<&Context::free>(context, address); },
     .empty_pool = member<&Context::empty_pool>,
     .pool_statistics = pool_statistics,
-    .reset_peak = member<&Context::reset_peak>,
     .copy_to_device = member<&Context::copy_to_device>,
     .copy_to_host = member<&Context::copy_to_host>,
     .copy_on_device = member<&Context::copy_on_device>,
     .record_event = record_event,
-    .wait_for_event = wait_for_event,
     .seconds_between = seconds_between,
     .destroy_event = [](Event* event) { destroy_on_device(event->device, event); },
     .wait_for_stream = wait_for_stream,

@@ -6,13 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
-// TN_HD marks every function that a body calls, unless it is constexpr. Lambdas inside such a
-// function need no mark.
-#ifdef __CUDACC__
-#define TN_HD __host__ __device__ __forceinline__
-#else
-#define TN_HD inline
-#endif
+#include "core/formulas/host_device.h"
 
 #ifdef __CUDA_ARCH__
 #define TN_UNROLL _Pragma("unroll")
@@ -23,14 +17,6 @@
 namespace tenon::cuda {
 
 inline constexpr int kWarp = 32;
-
-template <class To, class From>
-TN_HD To bits_as(const From& value) {
-  static_assert(sizeof(To) == sizeof(From));
-  To result;
-  memcpy(&result, &value, sizeof result);
-  return result;
-}
 
 // N elements that move in one access, of 16 bytes by default.
 template <class T, int N = 16 / sizeof(T)>
@@ -92,20 +78,6 @@ TN_HD T atomic_add(T* address, std::type_identity_t<T> value) {
   } else {
     *address = old + value;
   }
-  return old;
-#endif
-}
-
-// For int32_t and int64_t.
-template <class T>
-TN_HD T atomic_max(T* address, std::type_identity_t<T> value) {
-  static_assert(std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>);
-#ifdef __CUDA_ARCH__
-  using Native = std::conditional_t<sizeof(T) == 8, long long, int>;
-  return atomicMax(reinterpret_cast<Native*>(address), static_cast<Native>(value));
-#else
-  const T old = *address;
-  if (value > old) *address = value;
   return old;
 #endif
 }

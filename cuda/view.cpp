@@ -15,15 +15,6 @@ bool has_strides(const View& view, const Dims& wanted) {
 
 }  // namespace
 
-int64_t View::extent() const noexcept {
-  int64_t last = 0;
-  for (int dim = 0; dim < rank(); ++dim) {
-    if (sizes[dim] == 0) return 0;
-    last += (sizes[dim] - 1) * strides[dim];
-  }
-  return last + 1;
-}
-
 bool View::has_layout(Layout layout) const {
   return has_strides(*this, dense_strides(sizes, layout));
 }

@@ -67,7 +67,8 @@ struct Problem {
 
   cudnnStatus_t validate(cudnnHandle_t handle) const {
     const auto& [x, w, y] = tensors;
-    if (!handle) return CUDNN_STATUS_BAD_PARAM;
+    // Nothing promises that a query leaves the handle's stream alone.
+    if (!handle || !host::is_stream(handle->stream)) return CUDNN_STATUS_BAD_PARAM;
     for (const host::DescribedTensor& tensor : tensors) {
       if (tensor.rank < 4 || tensor.rank != conv.rank + 2 || tensor.type != x.type)
         return CUDNN_STATUS_BAD_PARAM;

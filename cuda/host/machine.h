@@ -15,6 +15,9 @@ namespace tenon::cuda::host {
 // there can device memory be touched. It may call `trap`.
 void enqueue(CUstream_st* stream, std::function<void()> work);
 
+// Whether it is one of the current GPU's, and has not been destroyed.
+bool is_stream(CUstream_st* stream);
+
 // Whether the range lies within one allocation that has not been freed.
 bool is_device_memory(const void* address, size_t bytes);
 

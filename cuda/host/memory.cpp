@@ -9,7 +9,6 @@ using namespace tenon::cuda::host;
 struct CUmemPoolHandle_st {
   int device;
   uint64_t used = 0;
-  uint64_t peak = 0;
   uint64_t reserved = 0;
   uint64_t release_threshold = 0;
 };
@@ -95,14 +94,10 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr name, void* value) {
   const Access machine;
-  const uint64_t number = *static_cast<const uint64_t*>(value);
-  if (name == cudaMemPoolAttrReleaseThreshold) {
-    pool->release_threshold = number;
-  } else if (name == cudaMemPoolAttrUsedMemHigh && number == 0) {
-    pool->peak = pool->used;
-  } else {
-    return refuse(cudaErrorInvalidValue, "the pool's attribute cannot take that value");
+  if (name != cudaMemPoolAttrReleaseThreshold) {
+    return refuse(cudaErrorInvalidValue, "the pool's attribute cannot be set");
   }
+  pool->release_threshold = *static_cast<const uint64_t*>(value);
   return cudaSuccess;
 }
 
@@ -113,7 +108,6 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr name, vo
     case cudaMemPoolAttrReleaseThreshold: number = pool->release_threshold; break;
     case cudaMemPoolAttrReservedMemCurrent: number = pool->reserved; break;
     case cudaMemPoolAttrUsedMemCurrent: number = pool->used; break;
-    case cudaMemPoolAttrUsedMemHigh: number = pool->peak; break;
   }
   return cudaSuccess;
 }
@@ -135,7 +129,6 @@ cudaError_t cudaMallocFromPoolAsync(void** address, size_t bytes, cudaMemPool_t 
   }
   pool->reserved += growth;
   pool->used += bytes;
-  pool->peak = std::max(pool->peak, pool->used);
   return cudaSuccess;
 }
 
@@ -193,7 +186,6 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
     return bad_range();
   }
   if (kind == cudaMemcpyHostToDevice) {
-    machine->counters["bytes_to_device"] += static_cast<int64_t>(bytes);
     const auto* first = static_cast<const char*>(source);
     return submit_live(stream, [target, staged = std::vector<char>(first, first + bytes)] {
       std::ranges::copy(staged, static_cast<char*>(target));
@@ -201,7 +193,6 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
   }
   const auto copy = [=] { std::memcpy(target, source, bytes); };
   if (kind == cudaMemcpyDeviceToDevice) return submit(stream, copy);
-  machine->counters["bytes_to_host"] += static_cast<int64_t>(bytes);
   const cudaError_t result = submit_live(stream, copy);
   return result == cudaSuccess ? cudaStreamSynchronize(stream) : result;
 }

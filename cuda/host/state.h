@@ -40,7 +40,6 @@ struct Machine {
   std::recursive_mutex mutex;
   std::deque<Gpu> gpus;
   std::map<cudaStream_t, std::shared_ptr<Queue>> streams;
-  std::map<std::string, int64_t, std::less<>> counters;
 };
 
 // Locks the machine for one call of the runtime.

@@ -178,20 +178,17 @@ void run_everything() {
   for (const auto& [stream, queue] : the_machine().streams) queue->run_until(queue->end());
 }
 
+bool is_stream(cudaStream_t stream) {
+  const Access machine;
+  return resolve(stream) != nullptr;
+}
+
 void enqueue(cudaStream_t stream, std::function<void()> work) {
   const Access machine;
   if (submit(stream, std::move(work)) != cudaSuccess) trap(last_reason);
 }
 
 }  // namespace tenon::cuda::host
-
-// For tests: how many "launches", "graph_launches", "waits", "bytes_to_host" or "bytes_to_device"
-// there have been.
-extern "C" [[gnu::visibility("default")]] int64_t tenon_cuda_host_run_count(const char* name) {
-  const Access machine;
-  const auto found = machine->counters.find(name);
-  return found == machine->counters.end() ? 0 : found->second;
-}
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
@@ -220,18 +217,13 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"Host run (no GPU)", memory_per_gpu(), 8, 0, 4};
+  *properties = {"Host run (no GPU)", memory_per_gpu(), 8, 0};
   return check_device(device);
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int device) {
   *value = name == cudaDevAttrMemoryPoolsSupported;
   return check_device(device);
-}
-
-cudaError_t cudaGetDevice(int* device) {
-  *device = thread_device;
-  return check_device(thread_device);
 }
 
 cudaError_t cudaSetDevice(int device) {
@@ -258,7 +250,6 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const Access machine;
   if (const cudaError_t error = submit_live(stream, [] {})) return error;
-  ++machine->counters["waits"];
   Queue& queue = *resolve(stream)->queue;
   return wait(queue, queue.end());
 }
@@ -278,7 +269,6 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
       block.x > tenon::cuda::kMaxBlockThreads || shared_bytes > size_t{48} * 1024) {
     return refuse(cudaErrorInvalidConfiguration, "invalid configuration argument");
   }
-  ++machine->counters["launches"];
   const auto* kernel = static_cast<const Kernel*>(function);
   const auto* bytes = static_cast<const char*>(parameters[0]);
   return submit(stream, [=, body = std::vector<char>(bytes, bytes + kernel->body_size)] {
@@ -313,7 +303,6 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const Access machine;
-  ++machine->counters["waits"];
   return event->queue ? wait(*event->queue, event->position) : cudaSuccess;
 }
 
@@ -367,7 +356,6 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   const Access machine;
-  ++machine->counters["graph_launches"];
   return submit_live(stream, [nodes = executable->nodes] {
     for (const Work& node : *nodes) node();
   });

@@ -4,15 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/primitives/elementwise.h"
+#include "core/formulas/elementwise.h"
 #include "portable.h"
-
-// As TN_HD, but never inlined on a GPU.
-#ifdef __CUDACC__
-#define TN_HD_CALL __host__ __device__ __noinline__
-#else
-#define TN_HD_CALL
-#endif
 
 namespace tenon::cuda {
 
@@ -91,11 +84,10 @@ class Activation {
 
  private:
   static constexpr T kHalf = 0.5;
-  static constexpr T kSeluScale = 1.0507009873554805;
-  static constexpr T kSeluDepth = 1.0507009873554805 * 1.6732632423543772;
-  // The approximate GELU is x * sigmoid(kGeluLinear * x + kGeluCubic * x^3).
-  static constexpr T kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  static constexpr T kGeluCubic = 0.044715 * 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr T kSeluScale = tenon::kSeluScale;
+  static constexpr T kSeluDepth = tenon::kSeluScale * kSeluAlpha;
+  static constexpr T kGeluLinear = tenon::kGeluLinear;
+  static constexpr T kGeluCubic = tenon::kGeluCubic;
   static constexpr T kRootHalf = 1 / std::numbers::sqrt2;
   static constexpr T kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
   static constexpr T kErfSlope = 2 * std::numbers::inv_sqrtpi;

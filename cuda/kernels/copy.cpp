@@ -84,15 +84,6 @@ struct Fill {
   Indexer<1> indexer;
 };
 
-struct Upload {
-  static constexpr int64_t kBytes = 3968;
-
-  TN_HD void operator()(int64_t index) const { target[index] = words[index]; }
-
-  uint32_t* target;
-  uint32_t words[kBytes / 4];
-};
-
 // False if the copy is not of that kind, or its tiles would be mostly empty.
 bool copy_transposed(Call& call, const View& target, const View& source, const Indexer<2>& all) {
   constexpr int64_t kShortestSide = 8;
@@ -197,17 +188,6 @@ View with_dtype(Call& call, const View& x, DType dtype) {
   View result = call.scratch(x.sizes, dtype, x.nearest_layout());
   copy_elements(call, result, x);
   return result;
-}
-
-void* upload_bytes(Call& call, const void* source, int64_t bytes) {
-  auto* table = call.scratch<uint32_t>(ceil_div(bytes, 4));
-  for (int64_t done = 0; done < bytes; done += Upload::kBytes) {
-    const int64_t length = bytes - done < Upload::kBytes ? bytes - done : Upload::kBytes;
-    Upload piece{table + done / 4, {}};
-    memcpy(piece.words, static_cast<const char*>(source) + done, length);
-    launch(call, ceil_div(length, 4), piece);
-  }
-  return table;
 }
 
 }  // namespace tenon::cuda

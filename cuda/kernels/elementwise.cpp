@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "core/formulas/optimizer.h"
 #include "core/primitives/loss.h"
-#include "core/primitives/optimizer.h"
 #include "indexer.h"
 #include "kernels/activation.h"
 #include "kernels/copy.h"
@@ -110,37 +110,16 @@ void map(Call& call, int model, const Formula& formula) {
 }
 
 template <class T>
-T scalar_as(Scalar value) {
-  return value.integral ? static_cast<T>(value.integer) : static_cast<T>(value.real);
-}
-
-TN_HD int64_t negated(int64_t x) { return times<int64_t>(x, -1); }
-
-template <class T>
 struct RealUnary {
   static constexpr int kInputs = 1;
   TN_HD T operator()(const T* in) const { return activation(in[0]); }
   Activation<T> activation;
 };
 
-// The rounding functions leave integers as they are.
 struct IntegerUnary {
   static constexpr int kInputs = 1;
-  using Function = prim::Unary::Function;
-
-  TN_HD int64_t operator()(const int64_t* in) const {
-    const int64_t x = in[0];
-    switch (function) {
-      case Function::kRelu: return not_below(x, 0);
-      case Function::kNeg: return negated(x);
-      case Function::kAbs: return x < 0 ? negated(x) : x;
-      case Function::kSign: return (x > 0) - (x < 0);
-      case Function::kSquare: return times(x, x);
-      default: return x;
-    }
-  }
-
-  Function function;
+  TN_HD int64_t operator()(const int64_t* in) const { return integer_value(function, in[0]); }
+  prim::Unary::Function function;
 };
 
 void unary(const prim::Unary& unary, Call& call) {
@@ -178,24 +157,15 @@ TN_HD_CALL T real_division_or_power(BinaryFunction function, T a, T b) {
   return quotient == 0 ? std::copysign(T{0}, a / b) : quotient;
 }
 
-TN_HD int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 ? base : 1) : 0;
-  int64_t result = 1;
-  for (; exponent > 0; exponent /= 2, base = times(base, base)) {
-    if (exponent % 2) result = times(result, base);
-  }
-  return result;
-}
-
 TN_HD int64_t integer_division(BinaryFunction function, int64_t a, int64_t b,
                                const Fault& by_zero) {
   if (b == 0) {
     by_zero.raise(a);
     return 0;
   }
-  const int64_t quotient = b == -1 ? negated(a) : a / b;
+  const int64_t quotient = b == -1 ? wrapping_neg(a) : a / b;
   if (function == BinaryFunction::kDivTrunc) return quotient;
-  const int64_t rest = plus(a, times(quotient, negated(b)));
+  const int64_t rest = plus(a, times(quotient, wrapping_neg(b)));
   const bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
   if (function == BinaryFunction::kDivFloor) return quotient - rounded_up;
   return rounded_up ? rest + b : rest;
@@ -435,14 +405,8 @@ struct OptimizerStep {
 };
 
 void optimizer_step(const prim::OptimizerStep& given, Call& call) {
-  prim::OptimizerStep step = given;
-  const double shrink = step.decoupled_weight_decay ? 1 - step.lr * step.weight_decay : 1;
-  if (step.algorithm == StepAlgorithm::kAdam) {
-    const auto count = static_cast<double>(step.step);
-    const double correction = std::sqrt(1 - std::pow(step.beta2, count));
-    step.lr *= correction / (1 - std::pow(step.beta1, count));
-    step.eps *= correction;
-  }
+  const prim::OptimizerStep step = with_bias_corrections(given);
+  const double shrink = shrink_factor(given);
   std::array<View, OptimizerStep<float>::kOperands> views{call.output(0), call.input(0)};
   for (int i = 1; i < call.output_count(); ++i) views[i + 1] = call.output(i);
   visit_real(views[0].dtype, [&]<class T>(T) {

@@ -1,8 +1,8 @@
-// Element-wise kernels and reductions compute in float, in double, or in int64 for every integer
-// type and bool. A thread takes a pack of up to four floats at a time, and one of the other types.
+// A thread takes a pack of up to four floats at a time, and one of the other working types.
 #pragma once
 
 #include "call.h"
+#include "core/formulas/elementwise.h"
 #include "element.h"
 
 namespace tenon::cuda {
@@ -12,23 +12,11 @@ inline constexpr int kPackSize = std::is_same_v<T, float> ? 4 : 1;
 template <class T>
 using Pack = Vector<T, kPackSize<T>>;
 
-template <class T>
-inline constexpr DType kWorkingType = std::is_same_v<T, float>    ? DType::kFloat32
-                                      : std::is_same_v<T, double> ? DType::kFloat64
-                                                                  : DType::kInt64;
-
-// Calls `body` with a zero of the type that `dtype` is computed in.
-template <class Body>
-void visit_working(DType dtype, const Body& body) {
-  if (is_floating(dtype)) return visit_real(dtype, body);
-  body(int64_t{});
-}
-
 // Integer arithmetic wraps around.
 template <class T>
 TN_HD T plus(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+    return static_cast<T>(wrapping_add(a, b));
   } else {
     return a + b;
   }
@@ -37,11 +25,31 @@ TN_HD T plus(T a, T b) {
 template <class T>
 TN_HD T times(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+    return static_cast<T>(wrapping_mul(a, b));
   } else {
     return a * b;
   }
 }
+
+inline constexpr int kFloatLanes = Vector<float>::kSize;
+
+// Calls body(a zeroed vector): of four floats if `can_pack`, and otherwise of one element.
+template <class Body>
+void visit_vector(DType dtype, bool can_pack, const Body& body) {
+  if (dtype == DType::kFloat32 && can_pack) return body(Vector<float>{});
+  visit_real(dtype, [&]<class T>(T) { body(Vector<T, 1>{}); });
+}
+
+// Two sums that are taken together.
+template <class T>
+struct Pair {
+  TN_HD Pair operator+(const Pair& other) const {
+    return {first + other.first, second + other.second};
+  }
+
+  T first;
+  T second;
+};
 
 // A tensor's memory, where the elements of a pack lie `step` apart. A real T reads and writes its
 // own type or bool, and int64 any integer type or bool.

@@ -1,5 +1,5 @@
 // The CPU's streams: the same words, turned into numbers by the same formulas.
-#include "core/primitives/random.h"
+#include "core/formulas/random.h"
 
 #include "kernels/activation.h"
 #include "kernels/copy.h"
@@ -106,23 +106,6 @@ TN_HD_CALL uint64_t random_bits(Generator::State start, int64_t position) {
   return uint64_t{random_word(start, 2 * position)} << 32 | random_word(start, 2 * position + 1);
 }
 
-TN_HD_CALL double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-
-// Abramowitz and Stegun's 26.2.23, refined by Halley's method.
-TN_HD double normal_quantile(double p) {
-  const double tail = not_below(not_above(p, 1 - p), 1e-300);
-  const double t = std::sqrt(-2 * std::log(tail));
-  double x = (2.515517 + t * (0.802853 + t * 0.010328)) /
-                 (1 + t * (1.432788 + t * (0.189269 + t * 0.001308))) -
-             t;
-  for (int i = 0; i < 2; ++i) {
-    const double step =
-        (normal_cdf(x) - tail) * std::sqrt(2 * std::numbers::pi) * std::exp(x * x / 2);
-    x -= step / (1 + x * step / 2);
-  }
-  return p > 0.5 ? -x : x;
-}
-
 struct DrawDoubles {
   DrawDoubles(const Call& call, const prim::Random& attributes, const View& values)
       : random(attributes),
@@ -208,23 +191,9 @@ struct Unshuffle {
   int64_t* order;  // at first, the partners
 };
 
-// The type that the numbers are drawn in, before any cast.
-DType working_type(const prim::Random& random, const Call& call) {
-  if (random.distribution == Distribution::kInteger ||
-      random.distribution == Distribution::kPermutation) {
-    return DType::kInt64;
-  }
-  // float32 cannot resolve the distribution function in a tail.
-  const bool in_tail =
-      random.distribution == Distribution::kTruncatedNormal &&
-      (random.low > random.mean + random.std || random.high < random.mean - random.std);
-  const bool wide = call.spec(0).dtype == DType::kFloat64 || in_tail || call.input(1);
-  return wide ? DType::kFloat64 : DType::kFloat32;
-}
-
 void random_kernel(const prim::Random& random, Call& call) {
   const View& output = call.output(0);
-  const DType dtype = working_type(random, call);
+  const DType dtype = drawn_type(random, output.dtype, call.input(1).present);
   const bool direct = output.dtype == dtype && output.is_contiguous();
   const View values = direct ? output : call.scratch(output.sizes, dtype);
   const int64_t count = values.numel();

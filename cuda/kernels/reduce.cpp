@@ -1,6 +1,6 @@
 // Reductions and softmax. A reduction is a series of passes, each of which folds fixed chunks of
 // its lines into partial results, so it needs no atomics and repeats exactly.
-#include "core/primitives/reduce.h"
+#include "core/formulas/reduce.h"
 
 #include <limits>
 
@@ -13,15 +13,6 @@ namespace {
 
 using Function = prim::Reduce::Function;
 using Place = Tiling::Place;
-
-template <class T>
-T identity_of(Function function) {
-  using Limits = std::numeric_limits<T>;
-  if (function == Function::kMax)
-    return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  if (function == Function::kMin) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return function == Function::kProd ? 1 : 0;
-}
 
 template <class T>
 struct Pass {
@@ -115,12 +106,6 @@ class Groups {
   };
   InlineVector<Group, kMaxRank + 1> groups_;
 };
-
-Scalar result_of_nothing(Function function, DType dtype) {
-  if (function == Function::kMean) return double{NAN};
-  if (dtype == DType::kBool) return function == Function::kMin ? 1 : 0;
-  return identity_of<double>(function);
-}
 
 // The output, with its dimensions in the order that they have in `x`.
 const View& ordered_output(const prim::Reduce& reduce, const View& x, Call& call) {

@@ -45,18 +45,9 @@ struct Arguments {
 // What float32 convolutions and matrix products may round their factors to. Sums stay float32.
 enum class Precision : int32_t { kFloat32, kTf32, kBFloat16 };
 
-struct DeviceInfo {
-  char name[256] = {};
-  int major = 0;  // the compute capability
-  int minor = 0;
-  int multiprocessors = 0;
-  int64_t memory = 0;  // bytes
-};
-
 // Bytes.
 struct PoolStatistics {
   int64_t in_use = 0;
-  int64_t peak = 0;      // of `in_use`
   int64_t reserved = 0;  // taken from the driver, whether in use or not
 };
 
@@ -74,11 +65,9 @@ using StreamHandle = uintptr_t;
 struct Table {
   // Fails with the reason why CUDA is unavailable, and so never gives 0.
   Status (*device_count)(int* count);
-  Status (*device_info)(int device, DeviceInfo* info);
 
+  // A context lasts as long as the process.
   Status (*create_context)(int device, Context** context);
-  // Waits. The context's memory, events and graphs must have been freed.
-  void (*destroy_context)(Context* context);
   StreamHandle (*stream)(Context* context);
   // Waits, then reports and clears the first bad value, such as an index, that a kernel has met.
   Status (*synchronize)(Context* context);
@@ -90,7 +79,6 @@ struct Table {
   // Waits, then returns the memory that is not in use to the driver.
   Status (*empty_pool)(Context* context);
   Status (*pool_statistics)(Context* context, PoolStatistics* statistics);
-  Status (*reset_peak)(Context* context);
 
   // The source may be changed or freed on return.
   Status (*copy_to_device)(Context* context, void* target, const void* source, int64_t bytes);
@@ -101,8 +89,6 @@ struct Table {
 
   // Marks the work queued so far.
   Status (*record_event)(Context* context, Event** event);
-  // Makes later work on `context` follow an event of any context.
-  Status (*wait_for_event)(Context* context, Event* event);
   // Waits for `end`.
   Status (*seconds_between)(Event* start, Event* end, double* seconds);
   void (*destroy_event)(Event* event);

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/formulas/elementwise.h"
 #include "core/function_ref.h"
 #include "core/kernel_call.h"
 
@@ -30,31 +31,5 @@ void widen_block(DType dtype, const std::byte* from, int64_t count, int64_t* to)
 // Consecutive values, as elements of type `dtype` that lie `step` apart.
 template <class T>
 void scatter_block(const T* from, int64_t count, DType dtype, std::byte* to, int64_t step);
-
-template <class T>
-inline constexpr DType kWorkingType = std::is_same_v<T, float>    ? DType::kFloat32
-                                      : std::is_same_v<T, double> ? DType::kFloat64
-                                                                  : DType::kInt64;
-
-// Calls `body` with a zero of the type that `dtype` is computed in.
-template <class Body>
-void visit_working(DType dtype, Body&& body) {
-  if (is_floating(dtype)) return visit_real(dtype, body);
-  body(int64_t{});
-}
-
-template <class T>
-T scalar_as(Scalar value) {
-  return value.integral ? static_cast<T>(value.integer) : static_cast<T>(value.real);
-}
-
-// Integer arithmetic wraps around.
-inline int64_t wrapping_add(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
-}
-inline int64_t wrapping_mul(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
-}
-inline int64_t wrapping_neg(int64_t a) { return wrapping_mul(a, -1); }
 
 }  // namespace tenon::cpu

@@ -1,8 +1,8 @@
 #include "cpu/cast.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+
+#include "core/formulas/cast.h"
 
 namespace tenon::cpu {
 namespace {
@@ -18,19 +18,8 @@ struct Bool {
   uint8_t byte;
 };
 
-float widen(BFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
-
-float widen(Float16 value) {
-  const uint32_t sign = (value.bits & 0x8000U) << 16;
-  const uint32_t rest = value.bits & 0x7fffU;
-  constexpr uint32_t kRebias = (127 - 15) << 23;
-  const uint32_t magnitude = rest < 0x0400
-                                 ? std::bit_cast<uint32_t>(static_cast<float>(rest) * 0x1p-24F)
-                             : rest < 0x7c00 ? (rest << 13) + kRebias
-                                             : (rest << 13) | 0x7f800000U;
-  return std::bit_cast<float>(sign | magnitude);
-}
-
+float widen(BFloat16 value) { return from_bfloat16(value.bits); }
+float widen(Float16 value) { return from_float16(value.bits); }
 int64_t widen(Bool value) { return value.byte != 0; }
 
 template <class T>
@@ -38,38 +27,16 @@ T widen(T value) {
   return value;
 }
 
-// Drops `count` low bits, rounding to nearest and ties to even.
-uint32_t round_off(uint32_t bits, int count) {
-  return (bits + (1U << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
-}
-
-Float16 to_float16(float value) {
-  const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000U;
-  const float magnitude = std::fabs(value);
-  uint32_t rest = 0x7e00;
-  if (magnitude < 0x1p-14F) {
-    rest = static_cast<uint32_t>(std::nearbyint(magnitude * 0x1p24F));
-  } else if (!std::isnan(value)) {
-    rest =
-        std::min(round_off(std::bit_cast<uint32_t>(magnitude) - ((127 - 15) << 23), 13), 0x7c00U);
-  }
-  return {static_cast<uint16_t>(sign | rest)};
-}
-
 template <class To, class From>
 To narrow(From value) {
   if constexpr (std::is_same_v<To, Float16>) {
-    return to_float16(static_cast<float>(value));
+    return {to_float16(static_cast<float>(value))};
   } else if constexpr (std::is_same_v<To, BFloat16>) {
-    const auto real = static_cast<float>(value);
-    return {static_cast<uint16_t>(std::isnan(real) ? 0x7fc0
-                                                   : round_off(std::bit_cast<uint32_t>(real), 16))};
+    return {to_bfloat16(static_cast<float>(value))};
   } else if constexpr (std::is_same_v<To, Bool>) {
     return {value != 0};
-  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    return static_cast<To>(std::fabs(value) < 0x1p63 ? static_cast<int64_t>(value) : INT64_MIN);
   } else {
-    return static_cast<To>(value);
+    return convert<To>(value);
   }
 }
 

@@ -22,3 +22,19 @@ Function pick_version(Device& device, Function baseline,
   ::tenon::cpu::pick_version(device, &HWY_STATIC_DISPATCH(name),                     \
                              {nullptr, HWY_CHOOSE_SSE4(name), HWY_CHOOSE_AVX2(name), \
                               HWY_CHOOSE_AVX3(name), HWY_CHOOSE_NEON(name)})
+
+// The version of a kernel template for T: the device's for float, and otherwise the baseline's,
+// which no other target then compiles.
+#define TN_DISPATCH_TYPE(device, name, T)     \
+  [&] {                                       \
+    if constexpr (std::is_same_v<T, float>) { \
+      return TN_DISPATCH(device, name<T>);    \
+    } else {                                  \
+      return &HWY_STATIC_DISPATCH(name<T>);   \
+    }                                         \
+  }()
+
+// The same for a real `dtype`, where both versions have one signature.
+#define TN_DISPATCH_REAL(device, dtype, name)                    \
+  ((dtype) == DType::kFloat32 ? TN_DISPATCH(device, name<float>) \
+                              : &HWY_STATIC_DISPATCH(name<double>))

@@ -125,15 +125,6 @@ int64_t floored_quotient(int64_t a, int64_t b) {
   return quotient - (wrapping_mul(quotient, b) != a && (a < 0) != (b < 0));
 }
 
-int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 ? base : 1) : 0;
-  int64_t result = 1;
-  for (; exponent > 0; exponent /= 2, base = wrapping_mul(base, base)) {
-    if (exponent % 2) result = wrapping_mul(result, base);
-  }
-  return result;
-}
-
 #define TN_FORMULA(expression)                                                \
   std::transform(first, first + count, second, out,                           \
                  [](int64_t a, int64_t b) -> int64_t { return expression; }); \

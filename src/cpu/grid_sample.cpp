@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/formulas/sampling.h"
 #include "cpu/copy.h"
-#include "cpu/cubic.h"
 #include "cpu/parallel.h"
 #include "cpu/volume.h"
 
@@ -12,7 +12,6 @@ namespace tenon::cpu {
 namespace {
 
 using GridFilter = prim::GridSample::Filter;
-using Outside = prim::GridSample::Outside;
 
 // The cells that one coordinate reads along its axis, without those that are outside the input.
 template <class T>
@@ -36,8 +35,8 @@ struct AxisTaps {
       for (int i = -1; i < 3; ++i) {
         T unused = 1;
         const T cell = std::floor(position) + static_cast<T>(i);
-        add(bring_inside(how, cell, last, unused), cubic(position - cell),
-            cubic_slope(position - cell));
+        add(bring_inside(how, cell, last, unused), cubic<double>(position - cell),
+            cubic_slope<double>(position - cell));
       }
       return;
     }
@@ -49,22 +48,6 @@ struct AxisTaps {
     const T cell = std::floor(position);
     add(cell, 1 - (position - cell), -1);
     add(cell + 1, position - cell, 1);
-  }
-
-  // Applies the padding mode, and multiplies `slope` by its derivative.
-  static T bring_inside(const prim::GridSample& how, T position, T last, T& slope) {
-    if (how.outside == Outside::kZeros) return position;
-    const T low = how.align_corners ? 0 : T{-0.5};
-    const T length = last - 2 * low;
-    if (how.outside == Outside::kReflection && length > 0 &&
-        (position < low || position > low + length)) {
-      const T phase = std::fmod(std::abs(position - low), 2 * length);
-      if ((position < low) != (phase >= length)) slope = -slope;
-      position = low + (phase < length ? phase : 2 * length - phase);
-    }
-    if (position > 0 && position < last) return position;
-    slope = 0;
-    return position >= last ? last : 0;
   }
 
   int count = 0;

@@ -14,18 +14,6 @@
 
 #include "cpu/simd-inl.h"
 
-// The version of a kernel template for T: the device's for float, and otherwise the baseline's.
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a template's name.
-#define TN_DISPATCH_TYPE(device, name, T)     \
-  [&] {                                       \
-    if constexpr (std::is_same_v<T, float>) { \
-      return TN_DISPATCH(device, name<T>);    \
-    } else {                                  \
-      return &HWY_STATIC_DISPATCH(name<T>);   \
-    }                                         \
-  }()
-// NOLINTEND(bugprone-macro-parentheses)
-
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE::lanes {
 

@@ -1,7 +1,6 @@
-#include "core/primitives/optimizer.h"
+#include "core/formulas/optimizer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cpu/parallel.h"
 #include "cpu/strided.h"
@@ -138,14 +137,8 @@ namespace tenon::cpu {
 namespace {
 
 void optimizer_kernel(const prim::OptimizerStep& given, KernelCall& call) {
-  prim::OptimizerStep step = given;
-  const double shrink = step.decoupled_weight_decay ? 1 - step.lr * step.weight_decay : 1;
-  if (step.algorithm == prim::OptimizerStep::Algorithm::kAdam) {
-    const auto count = static_cast<double>(step.step);
-    const double correction = std::sqrt(1 - std::pow(step.beta2, count));
-    step.lr *= correction / (1 - std::pow(step.beta1, count));
-    step.eps *= correction;
-  }
+  const prim::OptimizerStep step = with_bias_corrections(given);
+  const double shrink = shrink_factor(given);
   const Tensor& parameter = call.output(0);
   const auto moment = [&](int i) { return &call.output(i < call.output_count() ? i : 0); };
   const auto update = TN_DISPATCH(call.device(), update_any);

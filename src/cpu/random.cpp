@@ -1,4 +1,4 @@
-#include "core/primitives/random.h"
+#include "core/formulas/random.h"
 
 #include <algorithm>
 #include <cmath>
@@ -158,23 +158,6 @@ class WideStream {
   int used_ = kBlockWords;
 };
 
-double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-
-// Abramowitz and Stegun's 26.2.23, refined by Halley's method.
-double normal_quantile(double p) {
-  const double tail = std::max(std::min(p, 1 - p), 1e-300);
-  const double t = std::sqrt(-2 * std::log(tail));
-  double x = (2.515517 + t * (0.802853 + t * 0.010328)) /
-                 (1 + t * (1.432788 + t * (0.189269 + t * 0.001308))) -
-             t;
-  for (int i = 0; i < 2; ++i) {
-    const double step =
-        (normal_cdf(x) - tail) * std::sqrt(2 * std::numbers::pi) * std::exp(x * x / 2);
-    x -= step / (1 + x * step / 2);
-  }
-  return p > 0.5 ? -x : x;
-}
-
 void draw_doubles(const prim::Random& random, WideStream stream, int64_t count,
                   const double* probabilities, double* out) {
   // A range above the mean is mirrored below it, where the distribution function is precise.
@@ -202,24 +185,10 @@ void draw_doubles(const prim::Random& random, WideStream stream, int64_t count,
   }
 }
 
-// The type that the numbers are drawn in, before any cast.
-DType working_type(const prim::Random& random, const KernelCall& call) {
-  if (random.distribution == Distribution::kInteger ||
-      random.distribution == Distribution::kPermutation) {
-    return DType::kInt64;
-  }
-  // float32 cannot resolve the distribution function in a tail.
-  const bool in_tail =
-      random.distribution == Distribution::kTruncatedNormal &&
-      (random.low > random.mean + random.std || random.high < random.mean - random.std);
-  const bool wide = call.spec(0).dtype == DType::kFloat64 || in_tail || call.input(1);
-  return wide ? DType::kFloat64 : DType::kFloat32;
-}
-
 void random_kernel(const prim::Random& random, KernelCall& call) {
   Device& device = call.device();
   const Tensor& output = call.output(0);
-  const DType dtype = working_type(random, call);
+  const DType dtype = drawn_type(random, output.dtype(), static_cast<bool>(call.input(1)));
   const bool direct = output.dtype() == dtype && output.is_contiguous();
   const Tensor values = direct ? output : Tensor::empty(output.sizes(), dtype, device);
   const int64_t count = values.numel();

@@ -1,5 +1,6 @@
 // Lets one template serve both real types: float32 runs in whole vectors, and float64 one value at
-// a time. It is included once for each vector target.
+// a time. These are Highway's own types; lanes-inl.h wraps them, for formulas with operators and
+// elementary functions.
 #if defined(TENON_CPU_REAL_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_REAL_LANES_INL_H
 #undef TENON_CPU_REAL_LANES_INL_H
@@ -8,16 +9,6 @@
 #endif
 
 #include "cpu/simd-inl.h"
-
-// Goes before the body of a lambda that handles vectors.
-#define TN_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
-
-// TN_DISPATCH for `name<float>`, or the baseline's `name<double>`, which no other target compiles.
-// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template's.
-#define TN_DISPATCH_REAL(device, dtype, name)                    \
-  ((dtype) == DType::kFloat32 ? TN_DISPATCH(device, name<float>) \
-                              : &HWY_STATIC_DISPATCH(name<double>))
-// NOLINTEND(bugprone-macro-parentheses)
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -71,15 +62,6 @@ HWY_INLINE void for_each_vector_of(int64_t begin, int64_t end, const Body& body)
   for (; begin + kCount <= end; begin += kCount) body(begin, kCount);
   if (kCount > 1 && begin < end) body(begin, end - begin);
 }
-
-#if HWY_TARGET != HWY_SCALAR
-// from[0], from[2] and so on, touching nothing past the last of them.
-HWY_INLINE Vec load_every_other(const float* from) {
-  return hn::ConcatEven(kFloats, hn::DupOdd(load(from + kLanes - 1)), load(from));
-}
-#else
-HWY_INLINE Vec load_every_other(const float* from) { return load(from); }
-#endif
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,10 +1,9 @@
 // A reduction is a series of passes. Each sees dense memory as (outer, length, inner), and folds
 // fixed chunks of `length` into partial results. So long sums form a tree whose shape depends on
 // the sizes alone.
-#include "core/primitives/reduce.h"
+#include "core/formulas/reduce.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 #include "cpu/blocks.h"
@@ -122,16 +121,6 @@ using ReduceFunction = prim::Reduce::Function;
 constexpr int64_t kNarrow = 64;
 constexpr int64_t kRowsSideBySide = kBlockSize / kNarrow;
 constexpr int64_t kRowsInChunk = 128;
-
-template <class T>
-T identity_of(ReduceFunction function) {
-  using Limits = std::numeric_limits<T>;
-  if (function == ReduceFunction::kMax)
-    return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  if (function == ReduceFunction::kMin)
-    return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return function == ReduceFunction::kProd ? 1 : 0;
-}
 
 // What joins partial results.
 ReduceFunction second_stage(ReduceFunction function) {
@@ -323,12 +312,6 @@ void reduce_dense(Device& device, const prim::Reduce& reduce, const Tensor& x, c
     scatter_block(reinterpret_cast<const T*>(partial->data()), out.numel(), out.dtype(), out.data(),
                   1);
   }
-}
-
-Scalar result_of_nothing(ReduceFunction function, DType dtype) {
-  if (function == ReduceFunction::kMean) return double{NAN};
-  if (dtype == DType::kBool) return function == ReduceFunction::kMin ? 1 : 0;
-  return identity_of<double>(function);
 }
 
 // The output, with its dimensions in the order that they have in `x`.

@@ -13,6 +13,9 @@
 
 #include "cpu/dispatch.h"
 
+// Goes before the body of a lambda that handles vectors.
+#define TN_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
@@ -52,6 +55,15 @@ HWY_INLINE void store_first(Vec value, float* to, int64_t count) {
   for (int i = 0; i < kLanes && i < count; ++i) to[i] = lanes[i];
 #endif
 }
+
+#if HWY_TARGET != HWY_SCALAR
+// from[0], from[2] and so on, touching nothing past the last of them.
+HWY_INLINE Vec load_every_other(const float* from) {
+  return hn::ConcatEven(kFloats, hn::DupOdd(load(from + kLanes - 1)), load(from));
+}
+#else
+HWY_INLINE Vec load_every_other(const float* from) { return load(from); }
+#endif
 
 HWY_INLINE float sum_lanes(Vec value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
 

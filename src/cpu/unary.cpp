@@ -18,12 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE::lanes {
 
-constexpr double kSeluScale = 1.0507009873554805;
-constexpr double kSeluAlpha = 1.6732632423543772;
-// The approximate GELU is x * sigmoid(kGeluLinear * x + kGeluCubic * x^3).
-constexpr double kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double kGeluCubic = 0.044715 * kGeluLinear;
-
 // Highway's sine and cosine lose their accuracy far from zero, so those lanes go to the C library.
 template <bool kSine>
 HWY_NOINLINE Vec circular(Vec x) {
@@ -87,7 +81,7 @@ HWY_NOINLINE void map_interleaved(T* out, int64_t count, Formula formula, const 
 
 #define TN_LONG_FORMULA(expression) \
   return map_interleaved(           \
-      out, count, [](V x) HWY_ATTR __attribute__((always_inline))->V { return expression; }, in)
+      out, count, [](V x) TN_VECTOR_LAMBDA -> V { return expression; }, in)
 #define TN_FORMULA(expression) \
   return map(                  \
       out, count, [=](V x) HWY_ATTR -> V { return expression; }, in)
@@ -241,25 +235,11 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 namespace {
 
-using UnaryFunction = prim::Unary::Function;
-
-int64_t cost_of(UnaryFunction function) {
+int64_t cost_of(prim::Unary::Function function) {
   using enum prim::Unary::Function;
   const bool simple =
       function <= kHardtanh || function == kClamp || (function >= kNeg && function <= kSquare);
   return simple ? 1 : 8;
-}
-
-// The rounding functions leave integers as they are.
-int64_t integer_value(UnaryFunction function, int64_t x) {
-  switch (function) {
-    case UnaryFunction::kRelu: return std::max<int64_t>(x, 0);
-    case UnaryFunction::kNeg: return wrapping_neg(x);
-    case UnaryFunction::kAbs: return x < 0 ? wrapping_neg(x) : x;
-    case UnaryFunction::kSign: return (x > 0) - (x < 0);
-    case UnaryFunction::kSquare: return wrapping_mul(x, x);
-    default: return x;
-  }
 }
 
 void unary(const prim::Unary& unary, KernelCall& call) {
@@ -292,7 +272,7 @@ const Register<unary_gradient> kUnaryGradient;
 
 void unary_span(Device& device, const prim::Unary& function, const float* in, float* out,
                 int64_t count) {
-  if (function.function == UnaryFunction::kIdentity && in == out) return;
+  if (function.function == prim::Unary::Function::kIdentity && in == out) return;
   TN_DISPATCH(device, lanes::values<float>)(function, in, out, count);
 }
 

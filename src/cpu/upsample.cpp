@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/cubic.h"
+#include "core/formulas/sampling.h"
 #include "cpu/device.h"
 #include "cpu/resample.h"
 

@@ -16,20 +16,12 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 using conv::Axis;
+using conv::inside_range;
 using conv::Problem;
 using conv::Range;
 
-// The values of i below `count` for which start + i * step lies inside the axis's input.
-Range inside_range(const Axis& axis, int64_t start, int64_t step, int64_t count) {
-  const auto steps_to = [&](int64_t distance) {
-    return step == 1 ? distance : ceil_div(distance, step);
-  };
-  const int64_t first = std::clamp<int64_t>(steps_to(-start), 0, count);
-  return {first, std::clamp<int64_t>(steps_to(axis.in_size - start), first, count) - first};
-}
-
 Range inside_taps(const Axis& axis, int64_t output) {
-  return inside_range(axis, axis.start(output), axis.dilation, axis.taps);
+  return inside_range(axis.in_size, axis.start(output), axis.dilation, axis.taps);
 }
 
 // A line of the input that an output row reads, and the first of the taps that run along it.
@@ -171,7 +163,7 @@ HWY_NOINLINE void slide_pixels(const Row& row, Range pixels, Range cells) {
 template <int K, int S>
 void slide(const Row& row, Range pixels) {
   const Range cells =
-      inside_range(row.width, row.width.start(pixels.first), 1, (pixels.count - 1) * S + K);
+      inside_range(row.width.in_size, row.width.start(pixels.first), 1, (pixels.count - 1) * S + K);
   // A stride leaves less to gain, so one version serves it.
   if constexpr (S == 1) {
     if (cells.count == kSlide - 1 + K) return slide_pixels<K, S, false>(row, pixels, cells);
@@ -286,8 +278,8 @@ void depthwise_weight_gradient(const Problem& p) {
       const conv::Pixel pixel(p, row * width.out_size);
       const std::span<const Line> found(lines.data(), find_lines(p, pixel, lines.data()));
       for (int64_t t = 0; t < width.taps; ++t) {
-        const Range xs =
-            inside_range(width, width.origin + t * width.dilation, width.stride, width.out_size);
+        const Range xs = inside_range(width.in_size, width.origin + t * width.dilation,
+                                      width.stride, width.out_size);
         if (xs.count == 0) continue;
         const float* grad = p.output_of(0) + pixel.output_offset() + xs.first * width.out_step;
         const int64_t in_step = width.stride * width.in_step;

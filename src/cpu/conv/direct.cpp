@@ -27,6 +27,10 @@ constexpr int64_t kMaxDepth = 768;
 constexpr int64_t kMaxRows = 96;
 constexpr int64_t kMaxPanels = 1024 / kPanel;
 
+// Blocking and packing are compiled once, and know the register block only by these.
+static_assert(conv::register_rows(kPanel) == kRows && kMaxRows % kRows == 0);
+static_assert(kPanel <= conv::kMaxPanel);
+
 // The sum over taps and channels goes in stages: a few whole taps, or a part of one.
 struct Stages {
   explicit Stages(const Problem& p) : taps(p.taps()), channels(p.in_channels) {

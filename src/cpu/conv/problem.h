@@ -15,6 +15,15 @@ struct Range {
   int64_t count;
 };
 
+// The values of i below `count` for which start + i * step is one of `size` cells.
+inline Range inside_range(int64_t size, int64_t start, int64_t step, int64_t count) {
+  const auto steps_to = [&](int64_t distance) {
+    return step == 1 ? distance : ceil_div(distance, step);
+  };
+  const int64_t first = std::clamp<int64_t>(steps_to(-start), 0, count);
+  return {first, std::clamp<int64_t>(steps_to(size - start), first, count) - first};
+}
+
 // Output o sums, over its taps t, the input at origin + o * stride + t * dilation, which is zero
 // outside the input. Steps are in elements.
 struct Axis {

@@ -63,12 +63,7 @@ struct TiledTensor {
     int64_t cell(int64_t start, int64_t i) const { return origin + start * stride + i * dilation; }
     // Which of `count` cells from a tile's first on lie inside.
     conv::Range inside(int64_t start, int64_t count) const {
-      const auto cells_to = [&](int64_t edge) {
-        const int64_t distance = edge - cell(start, 0);
-        return dilation == 1 ? distance : ceil_div(distance, dilation);
-      };
-      const int64_t first = std::clamp<int64_t>(cells_to(0), 0, count);
-      return {first, std::clamp<int64_t>(cells_to(size), first, count) - first};
+      return conv::inside_range(size, cell(start, 0), dilation, count);
     }
   };
 
