@@ -43,6 +43,7 @@ suites = [
   'random',
   'rearrange',
   'reduce',
+  'releases',
   'rnn',
   'shape',
   'sliding_window',
@@ -118,6 +119,15 @@ foreach name : suites
     timeout: 300,
   )
 endforeach
+
+executable(
+  'save_release',
+  'fixtures/save_release.c',
+  c_args: test_args,
+  dependencies: test_dependencies,
+  link_with: support,
+  override_options: unoptimised,
+)
 
 subdir('bench')
 subdir('allocation')
