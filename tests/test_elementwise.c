@@ -379,13 +379,14 @@ static void where_and_masked_fill_select(void) {
   }
   ASSERT_VALUES(TENSOR(tn_masked_fill_int64(small, mask, -128, OUT)), -128, -128, 1, 2);
   ASSERT_VALUES(TENSOR(tn_masked_fill(small, mask, 7.9, OUT)), 7, 7, 1, 2);
+  ASSERT_VALUES(TENSOR(tn_masked_fill_int64(VECTOR(TN_UINT8, 1), mask, -1, OUT)), 255, 1);
   CHECK_GRADIENTS(TENSOR(tn_where(mask, a, b, OUT)), a, b);
   CHECK_GRADIENTS(TENSOR(tn_masked_fill(a, mask, 3, OUT)), a);
-  FAILS(tn_masked_fill_int64(small, mask, 128, OUT), TN_ERROR_INVALID_ARGUMENT,
-        "128 does not fit in int8");
-  FAILS(tn_masked_fill(small, mask, NAN, OUT), TN_ERROR_INVALID_ARGUMENT, "does not fit");
-  FAILS(tn_masked_fill(VECTOR(TN_FLOAT32, 1), mask, -1e300, OUT), TN_ERROR_INVALID_ARGUMENT,
-        "-1e+300 does not fit in float32");
+  FAILS(tn_masked_fill_int64(small, mask, 128, OUT), TN_ERROR_OUT_OF_RANGE,
+        "128 does not fit int8");
+  FAILS(tn_masked_fill(small, mask, NAN, OUT), TN_ERROR_OUT_OF_RANGE, "does not fit");
+  FAILS(tn_masked_fill(VECTOR(TN_FLOAT32, 1), mask, -1e300, OUT), TN_ERROR_OUT_OF_RANGE,
+        "-1e+300 does not fit float32");
   FAILS(tn_where(a, a, b, OUT), TN_ERROR_INVALID_ARGUMENT, "condition to be bool");
   FAILS(tn_where(mask, a, VECTOR(TN_FLOAT64, 1, 2, 3), OUT), TN_ERROR_SHAPE, "broadcast");
   REFUSES_BAD_HANDLES(tn_where(BAD_HANDLE, a, b, OUT));
@@ -399,7 +400,8 @@ static void clamp_limits_both_sides(void) {
   ASSERT_TYPED(tn_clamp_int64(x, 2, INT64_MAX, OUT), TN_UINT8, 2, 5, 200);
   ASSERT_TYPED(tn_clamp_int64(x, INT64_MIN, 4, OUT), TN_UINT8, 1, 4, 4);
   ASSERT_SAME(TENSOR(tn_clamp(x, -INFINITY, INFINITY, OUT)), x);
-  FAILS(tn_clamp_int64(x, 300, 400, OUT), TN_ERROR_INVALID_ARGUMENT, "does not fit in uint8");
+  FAILS(tn_clamp_int64(x, 300, 400, OUT), TN_ERROR_OUT_OF_RANGE, "does not fit uint8");
+  FAILS(tn_clamp_int64(x, -5, -1, OUT), TN_ERROR_OUT_OF_RANGE, "-1 does not fit uint8");
 }
 
 static void results_follow_the_inputs_memory_order(void) {

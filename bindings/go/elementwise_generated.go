@@ -1041,8 +1041,8 @@ func Where(s *Scope, condition *Tensor, input *Tensor, other *Tensor) *Tensor {
 }
 
 // MaskedFill gives value where mask holds, and t elsewhere, in the type of t. Fails with [ErrShape]
-// unless they broadcast, and with [ErrInvalidArgument] unless mask is bool and that type can hold
-// value.
+// unless they broadcast, with [ErrInvalidArgument] unless mask is bool, and with [ErrOutOfRange] if
+// that type cannot hold value.
 func (t *Tensor) MaskedFill(s *Scope, mask *Tensor, value float64) *Tensor {
 	c := bridge.Call{Name: "tn_masked_fill", Chains: true}
 	defer c.End()
@@ -1056,8 +1056,8 @@ func (t *Tensor) MaskedFill(s *Scope, mask *Tensor, value float64) *Tensor {
 }
 
 // MaskedFillInt64 gives value where mask holds, and t elsewhere, in the type of t. Fails with
-// [ErrShape] unless they broadcast, and with [ErrInvalidArgument] unless mask is bool and that type
-// can hold value.
+// [ErrShape] unless they broadcast, with [ErrInvalidArgument] unless mask is bool, and with
+// [ErrOutOfRange] if that type cannot hold value.
 func (t *Tensor) MaskedFillInt64(s *Scope, mask *Tensor, value int64) *Tensor {
 	c := bridge.Call{Name: "tn_masked_fill_int64", Chains: true}
 	defer c.End()
@@ -1085,7 +1085,8 @@ func (t *Tensor) Clamp(s *Scope, min float64, max float64) *Tensor {
 }
 
 // ClampInt64 limits each element to min, then to max. Integers stay integers. Fails with
-// [ErrInvalidArgument] if an integer type cannot hold the result, or for float16 or bfloat16.
+// [ErrOutOfRange] if an integer type cannot hold the result, and with [ErrInvalidArgument] for
+// float16 or bfloat16.
 func (t *Tensor) ClampInt64(s *Scope, min int64, max int64) *Tensor {
 	c := bridge.Call{Name: "tn_clamp_int64", Chains: true}
 	defer c.End()
@@ -1341,8 +1342,8 @@ func (t *Tensor) ClampInplace(min float64, max float64) error {
 
 // ClampInt64Inplace limits each element to min, then to max, in place. Fails with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
-// or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
-// read-only.
+// or if the tensor overlaps itself; with [ErrOutOfRange] if an integer type cannot hold the result;
+// and with [ErrState] if the tensor requires gradients or is read-only.
 func (t *Tensor) ClampInt64Inplace(min int64, max int64) error {
 	c := bridge.Call{Name: "tn_tensor_clamp_int64_inplace"}
 	defer c.End()

@@ -48,7 +48,7 @@ func (t *Tensor) Scatter(s *Scope, dim int64, index *Tensor, src *Tensor) *Tenso
 //
 // Fails with [ErrShape] unless index fits the input as in [Tensor.Gather]; with
 // [ErrInvalidArgument] unless index is int64 or int32; and with [ErrOutOfRange] if dim is out of
-// range, or an index is negative or past the end.
+// range, an index is negative or past the end, or the type cannot hold value.
 func (t *Tensor) ScatterScalar(s *Scope, dim int64, index *Tensor, value float64) *Tensor {
 	c := bridge.Call{Name: "tn_scatter_scalar", Chains: true}
 	defer c.End()
@@ -65,7 +65,7 @@ func (t *Tensor) ScatterScalar(s *Scope, dim int64, index *Tensor, value float64
 //
 // Fails with [ErrShape] unless index fits the input as in [Tensor.Gather]; with
 // [ErrInvalidArgument] unless index is int64 or int32; and with [ErrOutOfRange] if dim is out of
-// range, or an index is negative or past the end.
+// range, an index is negative or past the end, or the type cannot hold value.
 func (t *Tensor) ScatterScalarInt64(s *Scope, dim int64, index *Tensor, value int64) *Tensor {
 	c := bridge.Call{Name: "tn_scatter_scalar_int64", Chains: true}
 	defer c.End()

@@ -454,15 +454,15 @@ TN_API TN_MUST_USE tn_error* tn_where(const tn_tensor* condition, const tn_tenso
                                       const tn_tensor* other, tn_tensor** out);
 /**
  * Gives `value` where `mask` holds, and `input` elsewhere, in the type of `input`. Fails with
- * ::TN_ERROR_SHAPE unless they broadcast, and with ::TN_ERROR_INVALID_ARGUMENT unless `mask` is
- * bool and that type can hold `value`.
+ * ::TN_ERROR_SHAPE unless they broadcast, with ::TN_ERROR_INVALID_ARGUMENT unless `mask` is bool,
+ * and with ::TN_ERROR_OUT_OF_RANGE if that type cannot hold `value`.
  */
 TN_API TN_MUST_USE tn_error* tn_masked_fill(const tn_tensor* input, const tn_tensor* mask,
                                             double value, tn_tensor** out);
 /**
  * Gives `value` where `mask` holds, and `input` elsewhere, in the type of `input`. Fails with
- * ::TN_ERROR_SHAPE unless they broadcast, and with ::TN_ERROR_INVALID_ARGUMENT unless `mask` is
- * bool and that type can hold `value`.
+ * ::TN_ERROR_SHAPE unless they broadcast, with ::TN_ERROR_INVALID_ARGUMENT unless `mask` is bool,
+ * and with ::TN_ERROR_OUT_OF_RANGE if that type cannot hold `value`.
  */
 TN_API TN_MUST_USE tn_error* tn_masked_fill_int64(const tn_tensor* input, const tn_tensor* mask,
                                                   int64_t value, tn_tensor** out);
@@ -475,8 +475,8 @@ TN_API TN_MUST_USE tn_error* tn_clamp(const tn_tensor* input, double min, double
                                       tn_tensor** out);
 /**
  * Limits each element to `min`, then to `max`. Integers stay integers. Fails with
- * ::TN_ERROR_INVALID_ARGUMENT if an integer type cannot hold the result, or for float16 or
- * bfloat16.
+ * ::TN_ERROR_OUT_OF_RANGE if an integer type cannot hold the result, and with
+ * ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16.
  */
 TN_API TN_MUST_USE tn_error* tn_clamp_int64(const tn_tensor* input, int64_t min, int64_t max,
                                             tn_tensor** out);
@@ -608,7 +608,8 @@ TN_API TN_MUST_USE tn_error* tn_tensor_clamp_inplace(tn_tensor* tensor, double m
 /**
  * Limits each element to `min`, then to `max`, in place. Fails with ::TN_ERROR_INVALID_ARGUMENT if
  * the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
- * overlaps itself; and with ::TN_ERROR_STATE if the tensor requires gradients or is read-only.
+ * overlaps itself; with ::TN_ERROR_OUT_OF_RANGE if an integer type cannot hold the result; and with
+ * ::TN_ERROR_STATE if the tensor requires gradients or is read-only.
  */
 TN_API TN_MUST_USE tn_error* tn_tensor_clamp_int64_inplace(tn_tensor* tensor, int64_t min,
                                                            int64_t max);

@@ -39,7 +39,7 @@ TN_API TN_MUST_USE tn_error* tn_scatter(const tn_tensor* input, int64_t dim, con
  *
  * Fails with ::TN_ERROR_SHAPE unless `index` fits the input as in tn_gather(); with
  * ::TN_ERROR_INVALID_ARGUMENT unless `index` is int64 or int32; and with ::TN_ERROR_OUT_OF_RANGE if
- * `dim` is out of range, or an index is negative or past the end.
+ * `dim` is out of range, an index is negative or past the end, or the type cannot hold `value`.
  */
 TN_API TN_MUST_USE tn_error* tn_scatter_scalar(const tn_tensor* input, int64_t dim,
                                                const tn_tensor* index, double value,
@@ -49,7 +49,7 @@ TN_API TN_MUST_USE tn_error* tn_scatter_scalar(const tn_tensor* input, int64_t d
  *
  * Fails with ::TN_ERROR_SHAPE unless `index` fits the input as in tn_gather(); with
  * ::TN_ERROR_INVALID_ARGUMENT unless `index` is int64 or int32; and with ::TN_ERROR_OUT_OF_RANGE if
- * `dim` is out of range, or an index is negative or past the end.
+ * `dim` is out of range, an index is negative or past the end, or the type cannot hold `value`.
  */
 TN_API TN_MUST_USE tn_error* tn_scatter_scalar_int64(const tn_tensor* input, int64_t dim,
                                                      const tn_tensor* index, int64_t value,

@@ -2,7 +2,8 @@
  * @file
  * Scopes, which own handles of any kind and drop them together.
  *
- * Several threads may use one scope at once.
+ * Several threads may use one scope at once. A callback's ::tn_call or ::tn_function_context is
+ * only lent, so a scope refuses it with ::TN_ERROR_INVALID_HANDLE.
  */
 #ifndef TENON_SCOPE_H
 #define TENON_SCOPE_H

@@ -4,6 +4,8 @@
  *
  * A program builds its modules, optimizers, schedulers and generators, and adds each under a name.
  * A save writes their state at that moment, and a restore writes it back into the same objects.
+ * A name, key or string that is not UTF-8 is ::TN_ERROR_INVALID_ARGUMENT, and a file of a later
+ * format version is ::TN_ERROR_UNIMPLEMENTED.
  */
 #ifndef TENON_TRAINING_STATE_H
 #define TENON_TRAINING_STATE_H

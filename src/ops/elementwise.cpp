@@ -7,6 +7,7 @@
 #include "ops/checks.h"
 #include "ops/copy.h"
 #include "ops/factors.h"
+#include "ops/values.h"
 
 namespace tenon::ops {
 namespace {
@@ -27,28 +28,16 @@ double rounded_to(DType dtype, Scalar value) {
   return dtype == DType::kFloat32 ? static_cast<float>(value.real) : value.real;
 }
 
-// Whether the type holds the value, once it is rounded or its fraction is dropped.
-bool holds(DType dtype, Scalar value) {
-  if (is_floating(dtype)) return std::isinf(rounded_to(dtype, value)) == std::isinf(value.real);
-  if (!value.integral && !(value.real >= -0x1p63 && value.real < 0x1p63)) return false;
-  const int64_t whole = value.integral ? value.integer : static_cast<int64_t>(value.real);
-  if (dtype == DType::kInt64 || dtype == DType::kBool) return true;
-  if (dtype == DType::kUInt8) return whole >= 0 && whole <= UINT8_MAX;
-  const int64_t bound = int64_t{1} << (8 * element_size(dtype) - 1);
-  return whole >= -bound && whole < bound;
-}
-
 // The value as a kernel on that type takes it.
 Scalar stored_as(DType dtype, Scalar value) {
   if (dtype == DType::kBool) return value.real != 0 ? 1 : 0;
-  TN_REQUIRE(holds(dtype, value), kInvalidArgument, "the value {} does not fit in {}", value.real,
-             dtype_name(dtype));
+  fitting(value, dtype);
   if (is_floating(dtype)) return value;
   return value.integral ? value.integer : static_cast<int64_t>(value.real);
 }
 
 Scalar integral_if_whole(Scalar value) {
-  const bool whole = value.real == std::trunc(value.real) && holds(DType::kInt64, value);
+  const bool whole = value.real == std::trunc(value.real) && fits(value, DType::kInt64);
   return whole ? stored_as(DType::kInt64, value) : value;
 }
 
@@ -291,7 +280,11 @@ DType clamped_type(const Tensor& x, Scalar low, Scalar high) {
 // An integer bound. One that lies outside the type on the side where it cuts nothing is allowed.
 Scalar integer_bound(DType dtype, Scalar bound, bool lower) {
   if (!bound.integral) return lower ? INT64_MIN : INT64_MAX;
-  return (bound.integer < 0) == lower ? bound : stored_as(dtype, bound);
+  if ((bound.integer < 0) == lower) return bound;
+  // A value to store would wrap around, which makes no sense for a bound.
+  TN_REQUIRE(dtype != DType::kUInt8 || bound.integer >= 0, kOutOfRange,
+             "the value {} does not fit uint8", bound.integer);
+  return stored_as(dtype, bound);
 }
 
 prim::Unary real_clamp(Scalar low, Scalar high) {

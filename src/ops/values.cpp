@@ -11,24 +11,6 @@ namespace {
 
 constexpr double kTwoTo63 = 0x1p63;
 
-bool fits(Scalar value, DType dtype) {
-  const double real = value.real;
-  const auto within = [&](double low, double high) { return real >= low && real <= high; };
-  switch (dtype) {
-    case DType::kFloat64:
-    case DType::kBool: return true;
-    case DType::kFloat32:
-    case DType::kBFloat16: return !std::isfinite(real) || within(-FLT_MAX, FLT_MAX);
-    case DType::kFloat16: return !std::isfinite(real) || within(-65504, 65504);
-    case DType::kInt64: return value.integral || (real >= -kTwoTo63 && real < kTwoTo63);
-    case DType::kInt32: return within(INT32_MIN, INT32_MAX);
-    case DType::kInt16: return within(INT16_MIN, INT16_MAX);
-    case DType::kInt8: return within(INT8_MIN, INT8_MAX);
-    case DType::kUInt8: return within(-UINT8_MAX, UINT8_MAX);  // PyTorch wraps negative values
-  }
-  return false;
-}
-
 template <class T, class Rule>
 Tensor sequence(int64_t count, DType dtype, Device& device, const Rule& value_at) {
   if (count > 0) {
@@ -48,6 +30,24 @@ void require_data(const Tensor& x) {
   TN_REQUIRE(!x.is_meta(), kState,
              "the tensor of shape {} has no data, because a shape query or a trace is running",
              x.shape_text());
+}
+
+bool fits(Scalar value, DType dtype) {
+  const double real = value.real;
+  const auto within = [&](double low, double high) { return real >= low && real <= high; };
+  switch (dtype) {
+    case DType::kFloat64:
+    case DType::kBool: return true;
+    case DType::kFloat32:
+    case DType::kBFloat16: return !std::isfinite(real) || within(-FLT_MAX, FLT_MAX);
+    case DType::kFloat16: return !std::isfinite(real) || within(-65504, 65504);
+    case DType::kInt64: return value.integral || (real >= -kTwoTo63 && real < kTwoTo63);
+    case DType::kInt32: return within(INT32_MIN, INT32_MAX);
+    case DType::kInt16: return within(INT16_MIN, INT16_MAX);
+    case DType::kInt8: return within(INT8_MIN, INT8_MAX);
+    case DType::kUInt8: return within(-UINT8_MAX, UINT8_MAX);  // PyTorch wraps negative values
+  }
+  return false;
 }
 
 Scalar fitting(Scalar value, DType dtype) {

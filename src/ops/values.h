@@ -8,7 +8,9 @@ namespace tenon::ops {
 // A kState error for a meta tensor.
 void require_data(const Tensor& x);
 
-// `value` itself, or a kOutOfRange error if it is outside the type's range.
+// Whether `value` is in the type's range.
+bool fits(Scalar value, DType dtype);
+// `value` itself, or a kOutOfRange error if it does not fit.
 Scalar fitting(Scalar value, DType dtype);
 
 // The value of a tensor with one element. It is integral unless the type is floating-point.

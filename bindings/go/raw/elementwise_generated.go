@@ -640,8 +640,8 @@ func Where(condition Tensor, input Tensor, other Tensor, out *Tensor) Error {
 }
 
 // MaskedFill gives value where mask holds, and input elsewhere, in the type of input. Fails with
-// ErrorShape unless they broadcast, and with ErrorInvalidArgument unless mask is bool and that type
-// can hold value.
+// ErrorShape unless they broadcast, with ErrorInvalidArgument unless mask is bool, and with
+// ErrorOutOfRange if that type cannot hold value.
 //
 // It is tn_masked_fill.
 func MaskedFill(input Tensor, mask Tensor, value float64, out *Tensor) Error {
@@ -649,8 +649,8 @@ func MaskedFill(input Tensor, mask Tensor, value float64, out *Tensor) Error {
 }
 
 // MaskedFillInt64 gives value where mask holds, and input elsewhere, in the type of input. Fails
-// with ErrorShape unless they broadcast, and with ErrorInvalidArgument unless mask is bool and that
-// type can hold value.
+// with ErrorShape unless they broadcast, with ErrorInvalidArgument unless mask is bool, and with
+// ErrorOutOfRange if that type cannot hold value.
 //
 // It is tn_masked_fill_int64.
 func MaskedFillInt64(input Tensor, mask Tensor, value int64, out *Tensor) Error {
@@ -667,7 +667,8 @@ func Clamp(input Tensor, min float64, max float64, out *Tensor) Error {
 }
 
 // ClampInt64 limits each element to min, then to max. Integers stay integers. Fails with
-// ErrorInvalidArgument if an integer type cannot hold the result, or for float16 or bfloat16.
+// ErrorOutOfRange if an integer type cannot hold the result, and with ErrorInvalidArgument for
+// float16 or bfloat16.
 //
 // It is tn_clamp_int64.
 func ClampInt64(input Tensor, min int64, max int64, out *Tensor) Error {
@@ -852,8 +853,8 @@ func TensorClampInplace(tensor Tensor, min float64, max float64) Error {
 
 // TensorClampInt64Inplace limits each element to min, then to max, in place. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
-// or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
-// read-only.
+// or if the tensor overlaps itself; with ErrorOutOfRange if an integer type cannot hold the result;
+// and with ErrorState if the tensor requires gradients or is read-only.
 //
 // It is tn_tensor_clamp_int64_inplace.
 func TensorClampInt64Inplace(tensor Tensor, min int64, max int64) Error {

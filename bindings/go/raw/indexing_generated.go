@@ -32,8 +32,8 @@ func Scatter(input Tensor, dim int64, index Tensor, src Tensor, out *Tensor) Err
 // ScatterScalar gives a copy of input where, for dim 0, out[index[i][j]][j] = value.
 //
 // Fails with ErrorShape unless index fits the input as in Gather; with ErrorInvalidArgument unless
-// index is int64 or int32; and with ErrorOutOfRange if dim is out of range, or an index is negative
-// or past the end.
+// index is int64 or int32; and with ErrorOutOfRange if dim is out of range, an index is negative or
+// past the end, or the type cannot hold value.
 //
 // It is tn_scatter_scalar.
 func ScatterScalar(input Tensor, dim int64, index Tensor, value float64, out *Tensor) Error {
@@ -43,8 +43,8 @@ func ScatterScalar(input Tensor, dim int64, index Tensor, value float64, out *Te
 // ScatterScalarInt64 gives a copy of input where, for dim 0, out[index[i][j]][j] = value.
 //
 // Fails with ErrorShape unless index fits the input as in Gather; with ErrorInvalidArgument unless
-// index is int64 or int32; and with ErrorOutOfRange if dim is out of range, or an index is negative
-// or past the end.
+// index is int64 or int32; and with ErrorOutOfRange if dim is out of range, an index is negative or
+// past the end, or the type cannot hold value.
 //
 // It is tn_scatter_scalar_int64.
 func ScatterScalarInt64(input Tensor, dim int64, index Tensor, value int64, out *Tensor) Error {

@@ -959,9 +959,9 @@ public unsafe partial class Tensor
 
     /// <summary>
     /// Gives <c>value</c> where <c>mask</c> holds, and <c>input</c> elsewhere, in the type of
-    /// <c>input</c>. Fails with <see cref="Tenon.ErrorCode.Shape"/> unless they broadcast, and with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> unless <c>mask</c> is bool and that type can hold
-    /// <c>value</c>.
+    /// <c>input</c>. Fails with <see cref="Tenon.ErrorCode.Shape"/> unless they broadcast, with
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> unless <c>mask</c> is bool, and with
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if that type cannot hold <c>value</c>.
     /// </summary>
     public Tensor MaskedFill(Tensor mask, double value)
     {
@@ -973,9 +973,9 @@ public unsafe partial class Tensor
 
     /// <summary>
     /// Gives <c>value</c> where <c>mask</c> holds, and <c>input</c> elsewhere, in the type of
-    /// <c>input</c>. Fails with <see cref="Tenon.ErrorCode.Shape"/> unless they broadcast, and with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> unless <c>mask</c> is bool and that type can hold
-    /// <c>value</c>.
+    /// <c>input</c>. Fails with <see cref="Tenon.ErrorCode.Shape"/> unless they broadcast, with
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> unless <c>mask</c> is bool, and with
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if that type cannot hold <c>value</c>.
     /// </summary>
     public Tensor MaskedFill(Tensor mask, long value)
     {
@@ -1001,8 +1001,8 @@ public unsafe partial class Tensor
 
     /// <summary>
     /// Limits each element to <c>min</c>, then to <c>max</c>. Integers stay integers. Fails with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> if an integer type cannot hold the result, or for
-    /// float16 or bfloat16.
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if an integer type cannot hold the result, and with
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or bfloat16.
     /// </summary>
     public Tensor Clamp(long min, long max)
     {
@@ -1227,7 +1227,8 @@ public unsafe partial class Tensor
     /// <summary>
     /// Limits each element to <c>min</c>, then to <c>max</c>, in place. Fails with
     /// <see cref="Tenon.ErrorCode.InvalidArgument"/> if the result is of a higher kind (bool, integer,
-    /// floating) than the tensor, or if the tensor overlaps itself; and with
+    /// floating) than the tensor, or if the tensor overlaps itself; with
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if an integer type cannot hold the result; and with
     /// <see cref="Tenon.ErrorCode.State"/> if the tensor requires gradients or is read-only.
     /// </summary>
     public void ClampInPlace(long min, long max)

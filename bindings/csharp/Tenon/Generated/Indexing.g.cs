@@ -57,7 +57,7 @@ public unsafe partial class Tensor
     /// Fails with <see cref="Tenon.ErrorCode.Shape"/> unless <c>index</c> fits the input as in
     /// <see cref="Tenon.Tensor.Gather"/>; with <see cref="Tenon.ErrorCode.InvalidArgument"/> unless
     /// <c>index</c> is int64 or int32; and with <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>dim</c>
-    /// is out of range, or an index is negative or past the end.
+    /// is out of range, an index is negative or past the end, or the type cannot hold <c>value</c>.
     /// </remarks>
     public Tensor Scatter(long dim, Tensor index, double value)
     {
@@ -79,7 +79,7 @@ public unsafe partial class Tensor
     /// Fails with <see cref="Tenon.ErrorCode.Shape"/> unless <c>index</c> fits the input as in
     /// <see cref="Tenon.Tensor.Gather"/>; with <see cref="Tenon.ErrorCode.InvalidArgument"/> unless
     /// <c>index</c> is int64 or int32; and with <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>dim</c>
-    /// is out of range, or an index is negative or past the end.
+    /// is out of range, an index is negative or past the end, or the type cannot hold <c>value</c>.
     /// </remarks>
     public Tensor Scatter(long dim, Tensor index, long value)
     {

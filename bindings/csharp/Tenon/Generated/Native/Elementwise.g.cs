@@ -559,16 +559,18 @@ public static unsafe partial class Native
 
     /// <summary>
     /// Gives <c>value</c> where <c>mask</c> holds, and <c>input</c> elsewhere, in the type of
-    /// <c>input</c>. Fails with <c>TN_ERROR_SHAPE</c> unless they broadcast, and with
-    /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>mask</c> is bool and that type can hold <c>value</c>.
+    /// <c>input</c>. Fails with <c>TN_ERROR_SHAPE</c> unless they broadcast, with
+    /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>mask</c> is bool, and with
+    /// <c>TN_ERROR_OUT_OF_RANGE</c> if that type cannot hold <c>value</c>.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_masked_fill(nint input, nint mask, double value, nint* @out);
 
     /// <summary>
     /// Gives <c>value</c> where <c>mask</c> holds, and <c>input</c> elsewhere, in the type of
-    /// <c>input</c>. Fails with <c>TN_ERROR_SHAPE</c> unless they broadcast, and with
-    /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>mask</c> is bool and that type can hold <c>value</c>.
+    /// <c>input</c>. Fails with <c>TN_ERROR_SHAPE</c> unless they broadcast, with
+    /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>mask</c> is bool, and with
+    /// <c>TN_ERROR_OUT_OF_RANGE</c> if that type cannot hold <c>value</c>.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_masked_fill_int64(nint input, nint mask, long value, nint* @out);
@@ -583,8 +585,8 @@ public static unsafe partial class Native
 
     /// <summary>
     /// Limits each element to <c>min</c>, then to <c>max</c>. Integers stay integers. Fails with
-    /// <c>TN_ERROR_INVALID_ARGUMENT</c> if an integer type cannot hold the result, or for float16 or
-    /// bfloat16.
+    /// <c>TN_ERROR_OUT_OF_RANGE</c> if an integer type cannot hold the result, and with
+    /// <c>TN_ERROR_INVALID_ARGUMENT</c> for float16 or bfloat16.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_clamp_int64(nint input, long min, long max, nint* @out);
@@ -748,8 +750,9 @@ public static unsafe partial class Native
     /// <summary>
     /// Limits each element to <c>min</c>, then to <c>max</c>, in place. Fails with
     /// <c>TN_ERROR_INVALID_ARGUMENT</c> if the result is of a higher kind (bool, integer, floating)
-    /// than the tensor, or if the tensor overlaps itself; and with <c>TN_ERROR_STATE</c> if the tensor
-    /// requires gradients or is read-only.
+    /// than the tensor, or if the tensor overlaps itself; with <c>TN_ERROR_OUT_OF_RANGE</c> if an
+    /// integer type cannot hold the result; and with <c>TN_ERROR_STATE</c> if the tensor requires
+    /// gradients or is read-only.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_tensor_clamp_int64_inplace(nint tensor, long min, long max);

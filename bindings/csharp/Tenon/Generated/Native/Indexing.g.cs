@@ -41,8 +41,8 @@ public static unsafe partial class Native
     /// <remarks>
     /// Fails with <c>TN_ERROR_SHAPE</c> unless <c>index</c> fits the input as in <c>tn_gather</c>; with
     /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>index</c> is int64 or int32; and with
-    /// <c>TN_ERROR_OUT_OF_RANGE</c> if <c>dim</c> is out of range, or an index is negative or past the
-    /// end.
+    /// <c>TN_ERROR_OUT_OF_RANGE</c> if <c>dim</c> is out of range, an index is negative or past the
+    /// end, or the type cannot hold <c>value</c>.
     /// </remarks>
     [DllImport(CoreLibrary)]
     public static extern nint tn_scatter_scalar(nint input, long dim, nint index, double value, nint* @out);
@@ -53,8 +53,8 @@ public static unsafe partial class Native
     /// <remarks>
     /// Fails with <c>TN_ERROR_SHAPE</c> unless <c>index</c> fits the input as in <c>tn_gather</c>; with
     /// <c>TN_ERROR_INVALID_ARGUMENT</c> unless <c>index</c> is int64 or int32; and with
-    /// <c>TN_ERROR_OUT_OF_RANGE</c> if <c>dim</c> is out of range, or an index is negative or past the
-    /// end.
+    /// <c>TN_ERROR_OUT_OF_RANGE</c> if <c>dim</c> is out of range, an index is negative or past the
+    /// end, or the type cannot hold <c>value</c>.
     /// </remarks>
     [DllImport(CoreLibrary)]
     public static extern nint tn_scatter_scalar_int64(nint input, long dim, nint index, long value, nint* @out);

@@ -555,8 +555,8 @@ extern "C" {
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
     /// Gives `value` where `mask` holds, and `input` elsewhere, in the type of `input`. Fails with
-    /// `TN_ERROR_SHAPE` unless they broadcast, and with `TN_ERROR_INVALID_ARGUMENT` unless `mask`
-    /// is bool and that type can hold `value`.
+    /// `TN_ERROR_SHAPE` unless they broadcast, with `TN_ERROR_INVALID_ARGUMENT` unless `mask` is
+    /// bool, and with `TN_ERROR_OUT_OF_RANGE` if that type cannot hold `value`.
     #[must_use]
     pub fn tn_masked_fill(
         input: *const tn_tensor,
@@ -565,8 +565,8 @@ extern "C" {
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
     /// Gives `value` where `mask` holds, and `input` elsewhere, in the type of `input`. Fails with
-    /// `TN_ERROR_SHAPE` unless they broadcast, and with `TN_ERROR_INVALID_ARGUMENT` unless `mask`
-    /// is bool and that type can hold `value`.
+    /// `TN_ERROR_SHAPE` unless they broadcast, with `TN_ERROR_INVALID_ARGUMENT` unless `mask` is
+    /// bool, and with `TN_ERROR_OUT_OF_RANGE` if that type cannot hold `value`.
     #[must_use]
     pub fn tn_masked_fill_int64(
         input: *const tn_tensor,
@@ -585,8 +585,8 @@ extern "C" {
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
     /// Limits each element to `min`, then to `max`. Integers stay integers. Fails with
-    /// `TN_ERROR_INVALID_ARGUMENT` if an integer type cannot hold the result, or for float16 or
-    /// bfloat16.
+    /// `TN_ERROR_OUT_OF_RANGE` if an integer type cannot hold the result, and with
+    /// `TN_ERROR_INVALID_ARGUMENT` for float16 or bfloat16.
     #[must_use]
     pub fn tn_clamp_int64(
         input: *const tn_tensor,
@@ -719,8 +719,9 @@ extern "C" {
     pub fn tn_tensor_clamp_inplace(tensor: *mut tn_tensor, min: f64, max: f64) -> *mut tn_error;
     /// Limits each element to `min`, then to `max`, in place. Fails with
     /// `TN_ERROR_INVALID_ARGUMENT` if the result is of a higher kind (bool, integer, floating) than
-    /// the tensor, or if the tensor overlaps itself; and with `TN_ERROR_STATE` if the tensor
-    /// requires gradients or is read-only.
+    /// the tensor, or if the tensor overlaps itself; with `TN_ERROR_OUT_OF_RANGE` if an integer
+    /// type cannot hold the result; and with `TN_ERROR_STATE` if the tensor requires gradients or
+    /// is read-only.
     #[must_use]
     pub fn tn_tensor_clamp_int64_inplace(
         tensor: *mut tn_tensor,

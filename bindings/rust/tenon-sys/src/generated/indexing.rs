@@ -35,7 +35,8 @@ extern "C" {
     ///
     /// Fails with `TN_ERROR_SHAPE` unless `index` fits the input as in `tn_gather`; with
     /// `TN_ERROR_INVALID_ARGUMENT` unless `index` is int64 or int32; and with
-    /// `TN_ERROR_OUT_OF_RANGE` if `dim` is out of range, or an index is negative or past the end.
+    /// `TN_ERROR_OUT_OF_RANGE` if `dim` is out of range, an index is negative or past the end, or
+    /// the type cannot hold `value`.
     #[must_use]
     pub fn tn_scatter_scalar(
         input: *const tn_tensor,
@@ -48,7 +49,8 @@ extern "C" {
     ///
     /// Fails with `TN_ERROR_SHAPE` unless `index` fits the input as in `tn_gather`; with
     /// `TN_ERROR_INVALID_ARGUMENT` unless `index` is int64 or int32; and with
-    /// `TN_ERROR_OUT_OF_RANGE` if `dim` is out of range, or an index is negative or past the end.
+    /// `TN_ERROR_OUT_OF_RANGE` if `dim` is out of range, an index is negative or past the end, or
+    /// the type cannot hold `value`.
     #[must_use]
     pub fn tn_scatter_scalar_int64(
         input: *const tn_tensor,

@@ -811,8 +811,8 @@ impl Tensor {
     }
 
     /// Gives `value` where `mask` holds, and `input` elsewhere, in the type of `input`. Fails with
-    /// [`Code::Shape`] unless they broadcast, and with [`Code::InvalidArgument`] unless `mask` is
-    /// bool and that type can hold `value`.
+    /// [`Code::Shape`] unless they broadcast, with [`Code::InvalidArgument`] unless `mask` is bool,
+    /// and with [`Code::OutOfRange`] if that type cannot hold `value`.
     #[doc(alias = "tn_masked_fill")]
     #[inline]
     pub fn masked_fill(&self, mask: &Tensor, value: impl Into<Scalar>) -> Result<Tensor> {

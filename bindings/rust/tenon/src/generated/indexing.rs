@@ -55,7 +55,8 @@ impl Tensor {
     ///
     /// Fails with [`Code::Shape`] unless `index` fits the input as in [`Tensor::gather`]; with
     /// [`Code::InvalidArgument`] unless `index` is int64 or int32; and with [`Code::OutOfRange`] if
-    /// `dim` is out of range, or an index is negative or past the end.
+    /// `dim` is out of range, an index is negative or past the end, or the type cannot hold
+    /// `value`.
     #[doc(alias = "tn_scatter_scalar")]
     #[inline]
     pub fn scatter_scalar(

@@ -17,7 +17,8 @@ handle! {
 ///
 /// A program builds its modules, optimizers, schedulers and generators, and adds each under a
 /// name. A save writes their state at that moment, and a restore writes it back into the same
-/// objects.
+/// objects. A name, key or string that is not UTF-8 is [`Code::InvalidArgument`], and a file of
+/// a later format version is [`Code::Unimplemented`].
 impl TrainingState {
     /// Creates a training state with no parts and no values.
     #[doc(alias = "tn_training_state_create")]
