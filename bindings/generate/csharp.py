@@ -10,7 +10,7 @@ import output
 from csharp_members import Members
 from csharp_names import HIDDEN_HANDLES, STATIC_CLASSES, Names, pascal, type_name, variable
 from csharp_source import Lines, block, documentation, file, listed, spaced, summary
-from model import Api, Enumeration, Function, Handle, Header, Options
+from model import INCOMPLETE_OPTIONS, Api, Enumeration, Function, Handle, Header, Options
 
 HAND_WRITTEN = "Tenon/*.cs"
 # Each operator's method, and the one that takes the operands the other way round.
@@ -21,12 +21,7 @@ OPERATORS = {
 }
 LOGICAL_OPERATORS = {"&": "LogicalAnd", "|": "LogicalOr", "^": "LogicalXor"}
 UNARY_OPERATORS = {"-": "Neg", "!": "LogicalNot"}
-# Options for the functions of these names, from which no module can be made.
-NOT_LAYERS = {"conv", "conv_transpose", "embedding_lookup"}
-# These need an option that their constructor in C does not take.
-NO_PLAIN_CONSTRUCTOR = {"upsample"}
 RAW_ONLY = {
-    r"tn_extension_.*": "it is for C libraries that build on Tenon",
     r"tn_scope_.*": "DisposeScope follows the async task, which a native scope cannot",
     r".*_retain": "a TenonHandle holds exactly one reference",
     r"tn_(strings|ints|doubles|tensors)_(get|data|find)": "lists are copied into arrays",
@@ -49,7 +44,7 @@ class Writer:
         return documentation(doc, self.members.references)
 
     def add_enumeration(self, enumeration: Enumeration) -> None:
-        form = "{} = {}," if enumeration.typed else "public const int {} = {};"
+        form = "{} = {}," if enumeration.typed else "public const long {} = {};"
         constants = [
             [*self.comment(each.doc), form.format(pascal(each.short_name), each.value)]
             for each in enumeration.constants
@@ -88,13 +83,13 @@ class Writer:
                   block(["using (this)"], ["return MakeLayer(this);"])),
         ]
         arguments = ", ".join(variable(value.name) for value in layer.arguments)
-        for create in layer_constructors(family):
+        for create in family.layer_constructors:
             name = pascal(create.method)
             options = name + "Options"
             see = f'<see cref="{options}"/>'
             declared = [f"{options} options", *calls.parameters(layer, layer.arguments[1:])]
             self.add_class(name, "Module", summary(f"The layer that {see} describes."))
-            if create.method not in NO_PLAIN_CONSTRUCTOR:
+            if create.method not in INCOMPLETE_OPTIONS:
                 self.bodies[name].append(
                     summary(f"Creates it with the other fields of {see} at their defaults.")
                     + self.members.constructor(create, name, f"new {options}({{}}).IntoLayer()"))
@@ -134,10 +129,6 @@ class Writer:
         return self.enumerations + classes
 
 
-def layer_constructors(family: Options) -> list[Function]:
-    return [each for each in family.constructors if family.layer and each.method not in NOT_LAYERS]
-
-
 def operators() -> Lines:
     def operator(sign: str, operands: str, receiver: str, method: str, other: str = "") -> Lines:
         return [
@@ -159,7 +150,7 @@ def operators() -> Lines:
 def index(names: Names) -> str:
     """What belongs to no one header: static classes, operators, and each module type's class."""
     stems = [stem for stem, base in names.subclasses.items() if base == "tn_module"]
-    stems += [c.method for family in names.api.options.values() for c in layer_constructors(family)]
+    stems += [c.method for family in names.api.options.values() for c in family.layer_constructors]
     cases = [f'"{name.lower()}" => new {name}(owned),' for name in sorted(map(pascal, stems))]
     switch = block(["private static Module OfType(string type, nint owned) => type switch"],
                    [*cases, "_ => new Module(owned),"])

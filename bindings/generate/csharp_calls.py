@@ -1,6 +1,5 @@
 """Turns one C function into the parameters, the result and the statements of a C# member."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from csharp_defaults import default_of
@@ -16,7 +15,6 @@ COPIED = {
     "tn_string": ("string", "Text"), "tn_strings": ("string[]", "Strings"),
     "tn_tensors": ("Tensor[]", "Tensors"),
 }
-GIVES_NAMES = re.compile(r"_named|_state(_dict)?$|_inner$|_file_tensors$")
 
 
 def element_type(value: Value) -> str:
@@ -71,7 +69,7 @@ def conversion(function: Function, value: Value, raw: str) -> tuple[str, str]:
         return "string", f"Results.Lent({raw})"
     if value.type in COPIED:
         result, copy = COPIED[value.type]
-        if value.type in ("tn_tensors", "tn_modules") and GIVES_NAMES.search(function.name):
+        if function.gives_names(value):
             result, copy = f"KeyValuePair<string, {result[:-2]}>[]", "Named" + copy
         made = f"Results.{copy}({raw})"
     else:

@@ -29,6 +29,7 @@ DEFAULTS: dict[str, dict[str, str | None]] = {
     "softplus": {"beta": "1", "threshold": "20"},
     "(batch|instance|group|layer)_norm":
         {"training": "false", "use_input_stats": "true", "momentum": "0.1", "eps": "1e-5"},
+    "rms_norm": {"eps": "-1"},
     "local_response_norm": {"alpha": "1e-4", "beta": "0.75", "k": "1"},
     "normalize": {"p": "2", "dim": "1", "eps": "1e-12"},
     "cosine_similarity": {"dim": "1", "eps": "1e-8"},

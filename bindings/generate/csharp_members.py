@@ -7,6 +7,7 @@ from dataclasses import replace
 import csharp_calls as calls
 from csharp_names import HIDDEN_HANDLES, Form, Names, pascal, type_name, variable
 from csharp_source import Lines, block, documentation, listed, spaced
+from declarations import HeaderError
 from model import Function, Kind, Value
 
 # A result that is a new handle makes a method, but for these.
@@ -14,6 +15,8 @@ HANDLE_PROPERTIES = {
     "tn_call_module", "tn_device_default", "tn_generator_default", "tn_tensor_device",
     "tn_tensor_shape",
 }
+# Setters that were released as methods. They stay so, even once they have a getter.
+SETTER_METHODS = {"tn_module_set_profiler", "tn_module_set_requires_grad"}
 # UserModule and UserFunction call these with what the user's method returns.
 INTERNAL = re.compile(r"tn_(call|function_context)_set_")
 
@@ -33,7 +36,6 @@ class Members:
         self.setters = {accessed(f): f for f in self.bound if self._is_setter(f)}
         self.clears = {accessed(f): f for f in self.bound if "_options_clear_" in f.name}
         self.references = self._references()
-        self.docs = self._docs()
 
     def inputs(self, function: Function) -> Sequence[Value]:
         """The arguments, without the receiver."""
@@ -52,7 +54,11 @@ class Members:
         )
 
     def _is_setter(self, function: Function) -> bool:
-        getter = self.getters.get(accessed(function)) if "_set_" in function.name else None
+        if "_set_" not in function.name or function.name in SETTER_METHODS:
+            return False
+        getter = self.getters.get(accessed(function))
+        if getter is None and len(self.inputs(function)) == 1:
+            raise HeaderError(f"{function.name} needs a getter, or a place in SETTER_METHODS")
         return getter is not None and len(self.inputs(function)) == len(calls.results(getter))
 
     def _getter_of(self, function: Function) -> Function | None:
@@ -79,20 +85,9 @@ class Members:
                 found[family.layer.name] = pascal(family.constructors[0].method)
         return {name: "Tenon." + target for name, target in found.items()}
 
-    def _docs(self) -> dict[str, str]:
-        """An editor shows one comment alone, so one that starts "The same" gets what it means."""
-        docs: dict[str, str] = {}
-        meant = ""
-        for function in self.api.functions.values():
-            if function.doc.startswith("The same"):
-                docs[function.name] = f"{meant}\nThis form is t{function.doc[1:]}"
-            else:
-                docs[function.name] = meant = function.doc
-        return docs
-
     def comment(self, function: Function, doc: str | None = None) -> Lines:
         names = {each.name: variable(each.name).lstrip("@") for each in function.parameters}
-        doc = doc or self.docs[function.name]
+        doc = doc or function.doc
         for count in {value.count for value in function.arguments if value.count}:
             doc = re.sub(rf"`{count}`\s(?=(named|inputs|modules|roots)\b)", "the ", doc)
         doc = re.sub(r"(?<=`)\w+(?=`)", lambda word: names.get(word[0], word[0]), doc)
@@ -111,9 +106,9 @@ class Members:
     def _property(self, getter: Function) -> Lines:
         setter, clear = self.setters.get(accessed(getter)), self.clears.get(accessed(getter))
         body = block(["get"], calls.statements(getter, self._receiver(getter)))
-        doc = self.docs[getter.name]
+        doc = getter.doc
         if setter:
-            doc = re.sub(r"^Sets", "Gets or sets", self.docs[setter.name])
+            doc = re.sub(r"^Sets", "Gets or sets", setter.doc)
             results = calls.results(getter)
             given = self._receiver(setter)
             for value, result in zip(self.inputs(setter), results):
@@ -121,7 +116,7 @@ class Members:
                 given[value.name] = f"value.{part}".removesuffix(".")
             setting = calls.statements(setter, given)
             if clear:
-                doc += f"\nSetting null: {self.docs[clear.name]}"
+                doc += f"\nSetting null: {clear.doc}"
                 clearing = calls.statements(clear, self._receiver(clear))
                 setting = block(["if (value is null)"], clearing) + block(["else"], setting)
             body += block(["set"], setting)

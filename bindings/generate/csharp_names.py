@@ -57,6 +57,8 @@ class Place:
 
 EXCEPTIONS = {
     "tn_buffer_data": Place("HostBuffer", "DangerousGetAddress", Form.INSTANCE),
+    "tn_buffer_read": Place("HostBuffer", "ReadBytes", Form.INSTANCE),
+    "tn_buffer_write": Place("HostBuffer", "WriteBytes", Form.INSTANCE),
     "tn_dtype_name": Place("Library", "DtypeName", Form.STATIC),
     "tn_dtype_size": Place("Library", "DtypeSize", Form.STATIC),
     "tn_graph_add": Place("Graph", "AddSum", Form.INSTANCE),
@@ -80,7 +82,7 @@ def pascal(name: str) -> str:
 
 
 def variable(name: str) -> str:
-    camel = text.camel_case(name, SPELLINGS)
+    camel = "value" if name == "byte" else text.camel_case(name, SPELLINGS)
     return "@" + camel if camel in KEYWORDS else camel
 
 
@@ -103,7 +105,7 @@ def is_bindable(function: Function) -> bool:
     return not (
         function.role in (Role.RETAIN, Role.DESTROY)
         or function.owner in HIDDEN_HANDLES
-        or function.header in ("extension", "scope")
+        or function.header == "scope"
         or function.name.startswith("tn_user_module_")
         or any(value.kind in (Kind.CALLBACK, Kind.USER) for value in values)
         or any(value.type == "tn_mapping" for value in values)

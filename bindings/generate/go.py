@@ -5,7 +5,7 @@ import output
 from go_docs import Docs, comment
 from go_function import COPIED, LISTS, Package, Wrapper, carries_error
 from go_raw import RawWriter, go_file
-from model import Api, Enumeration, Function, Handle, Header
+from model import INCOMPLETE_OPTIONS, Api, Enumeration, Function, Handle, Header
 
 IMPORTS = {
     "context": "context",
@@ -21,8 +21,6 @@ IMPORTS = {
 HIDDEN = {*COPIED, *LISTS, "tn_error", "tn_mapping", "tn_monitor", "tn_scope"}
 # Plain functions that are wrapped by hand, as methods of an enumeration.
 BY_HAND = {"tn_code_name", "tn_dtype_name", "tn_dtype_size", "tn_tensor_map"}
-# Options whose defaults make no module.
-NO_SHORTCUT = {"tn_conv", "tn_conv_transpose", "tn_embedding_lookup", "tn_upsample"}
 
 RAW_ONLY = {
     "Go copies strings and lists into its own types": """
@@ -59,6 +57,7 @@ class SafeWriter:
             comment(self.docs.prose(value.doc))
             + f"{names.constant(enumeration, value)} {name} = {value.value}\n"
             for value in enumeration.constants
+            if value.name != "TN_OK"  # A Code is an error, and success is nil.
         )
         if not enumeration.typed:
             return f"{comment(self.docs.prose(enumeration.doc))}const (\n{values})\n"
@@ -97,9 +96,9 @@ return (*bridge.Handle)({this}).Err()
 """
         return code
 
-    def function(self, function: Function, header: Header) -> str:
+    def function(self, function: Function) -> str:
         wrapper = Wrapper(self.package, function)
-        code = self.docs.function(wrapper.name, function, header, *wrapper.notes()) + wrapper.code()
+        code = self.docs.function(wrapper.name, function, *wrapper.notes()) + wrapper.code()
         if wrapper.name == "BuildWithGenerator" and wrapper.receiver:
             options = names.pascal(wrapper.receiver)
             code += f"""
@@ -109,8 +108,8 @@ return o.BuildWithGenerator(s, nil)
 }}
 """
         family = self.api.options.get(function.owner or "")
-        if family and family.layer and function in family.constructors:
-            if function.name.removesuffix("_options_create") not in NO_SHORTCUT:
+        if family and function in family.layer_constructors:
+            if function.method not in INCOMPLETE_OPTIONS:
                 code += layer_shortcut(wrapper)
         return code
 
@@ -120,7 +119,7 @@ return o.BuildWithGenerator(s, nil)
         if any(function.name == "tn_graph_create" for function in header.functions):
             doc = "A graph module that is being built. Its steps chain, and Build gives the module."
             parts.append(self.handle(Handle(names.GRAPH, doc, header.name, "core", True)))
-        parts += [self.function(each, header) for each in header.functions if is_generated(each)]
+        parts += [self.function(each) for each in header.functions if is_generated(each)]
         return "\n".join(parts)
 
     def conversions(self) -> str:

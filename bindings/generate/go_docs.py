@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import go_names as names
 import text
-from model import Api, Function, Header
+from model import Api, Function
 
 # What stands in the safe layer for the C types that it hides.
 STAND_INS = {"tn_monitor": "context", "tn_error": "error", "tn_string": "string"}
@@ -75,7 +75,7 @@ class Docs:
     def declaration(self, name: str, doc: str) -> str:
         return comment(with_subject(name, self.prose(doc), "is"))
 
-    def function(self, name: str, function: Function, header: Header, *notes: str) -> str:
+    def function(self, name: str, function: Function, *notes: str) -> str:
         doc = function.doc
         owner = None if self.raw else names.receiver(self.api, function)
         for parameter in function.parameters:
@@ -85,11 +85,6 @@ class Docs:
             elif owner and parameter is function.parameters[0]:
                 spelled = names.receiver_name(owner)
             doc = doc.replace(f"`{parameter.name}`", spelled)
-        # Go lists functions by name, so "The same" has to say as what.
-        earlier = header.functions[: header.functions.index(function)]
-        if doc.startswith("The same") and not doc.startswith("The same as"):
-            model = next(each for each in earlier[::-1] if not each.doc.startswith("The same"))
-            doc = f"Like {model.name}(), but" + doc.removeprefix("The same").lstrip(",")
         verb = "is" if doc.startswith("The checked") else "returns"
         blocks = with_subject(name, self.prose(doc), verb)
         if function.section and not self.raw:

@@ -14,8 +14,6 @@ COPIED = {
     "tn_doubles": ("[]float64", "c.TakeDoubles"),
 }
 LISTS = {"tn_tensors": "Tensor", "tn_modules": "Module", "tn_shapes": "Shape"}
-# The functions whose lists have names.
-NAMED = re.compile(r"named|state|_inner$|^tn_tensor_file_")
 # A function that reads outside data returns an error, even where its result could carry one.
 READS_DATA = re.compile(r"_(load|open|map|from_json)(_|$)")
 
@@ -154,7 +152,7 @@ class Wrapper:
             declared, result = "uint", f"int({name})"
         elif value.kind is Kind.HANDLE:
             declared = self.package.raw_type(c_type)
-            go_type, result = self.handle_result(c_type, name)
+            go_type, result = self.handle_result(value, c_type, name)
         self.setup.append(f"var {name} {declared}")
         self.results.append((go_type, result))
         if value.flag:
@@ -164,12 +162,12 @@ class Wrapper:
             self.results.append(("bool", flag))
             self.result_names.append("ok")
 
-    def handle_result(self, c_type: str, name: str) -> tuple[str, str]:
+    def handle_result(self, value: Value, c_type: str, name: str) -> tuple[str, str]:
         if c_type in COPIED:
             return COPIED[c_type][0], f"{COPIED[c_type][1]}({name})"
         self.has_scope = True
         if c_type in LISTS:
-            if NAMED.search(self.function.name):
+            if self.function.gives_names(value):
                 return f"[]Named{LISTS[c_type]}", f"ownNamed{LISTS[c_type]}s(&c, s, {name})"
             return f"[]*{LISTS[c_type]}", f"own{LISTS[c_type]}s(&c, s, {name})"
         self.package.owned.add(c_type)

@@ -40,9 +40,9 @@ SCALARS = {
 
 SPELLINGS = {
     word.lower(): word
-    for word in """AdamW BCE BFloat16 BLAS CELU CPU CUDA DLPack DType DTypes ELU FLOPs GELU GLU GRU
-    IO IsFinite IsInf IsNaN JSON KL LP LR LSTM MSE NCHW NHWC NLL NPY NPZ OK ONNX PReLU RMS RMSprop
-    RNN ReLU ReLU6 SELU SGD SiLU TF32 TopK""".split()
+    for word in """AdamW AMSGrad BCE BFloat16 BLAS CELU CPU CUDA CuDNN DLPack DType DTypes ELU FLOPs
+    GELU GLU GPU GQA GRU InPlace IO IsFinite IsInf IsNaN JSON KL KV LP LR LSTM MSE NCHW NHWC NLL NPY
+    NPZ OK ONNX PReLU RMS RMSprop RNN ReLU ReLU6 SELU SGD SiLU TF32 TopK""".split()
 }
 
 # Go's keywords, and the names that the generated functions use themselves.
@@ -86,8 +86,9 @@ RENAMED = {
 }
 
 # The operators of these headers are methods of their first tensor, as they are in PyTorch.
-METHOD_HEADERS = {"activation", "concat", "elementwise", "indexing", "matmul", "reduce", "sort"}
-METHOD_HEADERS |= {"view"}
+METHOD_HEADERS = {
+    "activation", "concat", "elementwise", "indexing", "matmul", "reduce", "sort", "view",
+}
 
 # A graph that is being built has a type of its own in Go, so that its steps chain.
 GRAPH = "tn_graph"

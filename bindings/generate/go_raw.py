@@ -104,7 +104,7 @@ class RawWriter:
             body = f"return ({result})(address({body}))"
         elif result:
             body = f"return {body} != 0" if result == "bool" else f"return {result}({body})"
-        doc = self.docs.function(name, function, header, f"It is {function.name}.")
+        doc = self.docs.function(name, function, f"It is {function.name}.")
         return f"{doc}func {name}({parameters}) {result} {{\n{body}\n}}\n"
 
     def go_header(self, header: Header) -> str:

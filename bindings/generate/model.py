@@ -1,7 +1,15 @@
 """The public C API as data. Every name keeps its C spelling unless its comment says otherwise."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+
+# The functions whose lists of tensors or modules have names worth keeping.
+GIVES_NAMES = re.compile(r"_named|_state(_dict)?$|_inner$|_file_tensors$")
+# Constructors of options for the functions of these names, from which no module can be made.
+FUNCTION_OPTIONS = ("conv", "conv_transpose", "embedding_lookup")
+# Layers that need an option which their constructor does not take.
+INCOMPLETE_OPTIONS = ("upsample",)
 
 
 class Kind(Enum):
@@ -88,6 +96,10 @@ class Function:
             return False
         return not any(value.kind in manual for value in self.arguments + self.outputs)
 
+    def gives_names(self, result: Value) -> bool:
+        """Whether a result is a list of pairs of a name and a handle."""
+        return result.type in ("tn_tensors", "tn_modules") and bool(GIVES_NAMES.search(self.name))
+
 
 @dataclass(frozen=True)
 class Handle:
@@ -105,7 +117,7 @@ class Constant:
     """One value of an enumeration."""
 
     name: str
-    short_name: str  # without `TN_` and the words that its siblings share: `FLOAT32`, `SHAPE`
+    short_name: str  # without its type's prefix: `FLOAT32`, `SHAPE`
     value: int
     doc: str
 
@@ -152,6 +164,12 @@ class Options:
     constructors: tuple[Function, ...]  # `method` is the class, as in `conv2d` and `linear`
     fields: tuple[Field, ...]
     layer: Function | None  # such as tn_conv_create(), which makes a module from the options
+
+    @property
+    def layer_constructors(self) -> list[Function]:
+        """The constructors whose options can make a module."""
+        usable = [each for each in self.constructors if each.method not in FUNCTION_OPTIONS]
+        return usable if self.layer else []
 
 
 @dataclass

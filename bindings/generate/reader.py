@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os.path import commonprefix
 from pathlib import Path
 
 import classify
@@ -36,20 +35,18 @@ def located(path: Path, line: int) -> Iterator[None]:
         raise HeaderError(f"{path}:{line}: {error}") from None
 
 
-def read_constants(body: str) -> tuple[Constant, ...]:
+def read_constants(type_name: str, body: str) -> tuple[Constant, ...]:
     if rest := CONSTANT.sub("", body).strip():
         raise HeaderError(f"expected `NAME = number, /**< comment */`, got {rest!r}")
-    found = CONSTANT.findall(body)
-    stems = [name.split("_")[:-1] for name, _, _ in found if name != "TN_OK"]
-    shared = "_".join(commonprefix(stems)) + "_"
+    prefix = "TN_ERROR_" if type_name == "tn_code" else type_name.upper() + "_"
     return tuple(
         Constant(
             name,
-            name.removeprefix(shared).removeprefix("TN_"),
+            name.removeprefix(prefix).removeprefix("TN_"),
             int(value),
             comment_text(comment).replace(" * ", " "),
         )
-        for name, value, comment in found
+        for name, value, comment in CONSTANT.findall(body)
     )
 
 
@@ -70,7 +67,7 @@ def read_type(
         name, typed = match[1], match[1] in enum_docs
         if typed:
             doc = f"{enum_docs.pop(name)} {re.sub(r'^The values of ::[a-z_]+[.] ?', '', doc)}"
-        constants = read_constants(match[2])
+        constants = read_constants(name, match[2])
         header.enumerations.append(Enumeration(name, doc.strip(), *place, typed, constants))
     elif match := CALLBACK.fullmatch(text):
         signature = parse_type(match[1]), parse_parameters(match[3])
@@ -117,8 +114,9 @@ def options_of(handle: Handle, functions: dict[str, Function]) -> Options:
         for name in dict.fromkeys(match[1] for match in accessors if match)
     )
     layer = functions.get(handle.name.removesuffix("_options") + "_create")
-    if layer is not None and [value.type for value in layer.outputs] != ["tn_module"]:
-        layer = None
+    if layer is not None:
+        types = [value.type for value in layer.arguments[:1] + layer.outputs]
+        layer = layer if types == [handle.name, "tn_module"] else None
     constructors = tuple(each for each in owned if each.name.endswith("_options_create"))
     return Options(handle, constructors, fields, layer)
 

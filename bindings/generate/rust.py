@@ -215,7 +215,8 @@ def write(api: Api) -> Output:
         for function in api.functions.values()
         if function.owner in names.UNBOUND_TYPES
     }
-    if unknown := {*UNSAFE, *names.RENAMED, *names.HAND_WRITTEN} - set(api.functions):
+    listed = {*UNSAFE, *names.RENAMED, *names.HAND_WRITTEN, *names.CALL_OPTIONS}
+    if unknown := listed - set(api.functions):
         raise HeaderError(f"the Rust writer names what no header has: {', '.join(sorted(unknown))}")
     return Output(
         raw=formatted(rust_raw.write(api), rustfmt),

@@ -9,8 +9,6 @@ from rust_raw import PRIMITIVES, identifier
 
 # In other functions, `path` names a module's child or tensor.
 TAKES_FILE = re.compile(r"_(load|save|open|map)(_|$)")
-# The lists that these give have names worth keeping.
-GIVES_NAMES = re.compile(r"_named|state_dict|_inner$|^tn_tensor_file_tensors$|^tn_optimizer_state$")
 
 
 @dataclass
@@ -123,7 +121,7 @@ def add_output(wrapper: Wrapper, function: Function, value: Value) -> None:
     name = identifier(value.name)
     if value.kind is Kind.HANDLE:
         rust = COLLECTIONS.get(value.type, type_name(value.type))
-        if value.type in ("tn_tensors", "tn_modules") and GIVES_NAMES.search(function.name):
+        if function.gives_names(value):
             rust = re.sub(r"<(\w+)>", r"<(String, \1)>", rust)
         start, passed = "Slot::empty()", f"{name}.as_mut_ptr()"
         result = f"{name}.take_optional()" if value.optional else f"{name}.take()"

@@ -43,7 +43,7 @@ RENAMED = {
     "tn_buffer_write": "write_bytes",
     "tn_device_default": "global",
     "tn_generator_default": "global",
-    "tn_module_as": "expect_type",
+    "tn_module_as": "require_type",
     "tn_module_clone": "deep_clone",
     "tn_module_type": "type_name",
     "tn_tensor_backward": "backward_with",
@@ -53,6 +53,9 @@ RENAMED = {
     "tn_tensor_write": "write_bytes",
     "tn_where": "where_cond",
 }
+
+# Options of a call, not of a layer or an optimizer. They start with `new`, not with a function.
+CALL_OPTIONS = ("tn_attention_options_create", "tn_sliding_window_options_create")
 
 # A function with one of these prefixes goes, without it, to the module of that name.
 PREFIX_MODULES = ("cuda", "init", "memory", "onnx")
@@ -117,8 +120,8 @@ def free_place(api: Api, function: Function) -> Place:
         return Place(module, "", function.method.removesuffix("_create"))
     if first and first.kind is Kind.HANDLE and not first.array and not first.optional:
         return member(api, first.type, function.method.removeprefix("user_module_"), True)
-    if f"tn_{prefix}" in api.handles and has_own_type(f"tn_{prefix}"):
-        return member(api, f"tn_{prefix}", rest, False)
+    if function.header == "group":
+        return member(api, "tn_group", rest, False)
     if gives == ["tn_tensor"]:
         return Place("", "Tensor", function.method)
     return Place(HEADER_MODULES.get(function.header, ""), "", function.method)
@@ -130,9 +133,9 @@ def default_place(api: Api, function: Function) -> Place:
         if function is family.layer:
             return member(api, family.handle.name, "build", True)
         if function.owner == family.handle.name and function in family.constructors:
-            if family.layer or len(family.constructors) > 1:
-                return Place(module, "", function.method)
-            return member(api, family.handle.name, "new", False)
+            if function.name in CALL_OPTIONS:
+                return member(api, family.handle.name, "new", False)
+            return Place(module, "", function.method)
     if function.role is Role.STATIC and function.method.endswith("_create"):
         return Place("nn", "", function.name.removeprefix("tn_").removesuffix("_create"))
     if function.owner is None:
@@ -176,7 +179,7 @@ def paths(api: Api) -> dict[str, str]:
             found[constant.name] = variant if enumeration.typed else constant.short_name
         if enumeration.typed:
             found[enumeration.name] = owner
-    del found["TN_OK"]
+    found.pop("TN_OK", None)
     for function in filter(is_generated, api.functions.values()):
         if function.method not in ("to_string", "equal") or function.owner is None:
             found.setdefault(function.name, str(place_of(api, function)))

@@ -1,11 +1,15 @@
 """Tests of the reader and the checks, on small headers of their own."""
 
+import re
 import tempfile
 import unittest
 from pathlib import Path
 
+import csharp
+import go
 import output
 import reader
+import rust
 import text
 from declarations import HeaderError
 from model import Api, Kind, Role, Value
@@ -23,6 +27,23 @@ typedef void (*tn_release_fn)(uintptr_t user);
 
 def function(declaration: str) -> str:
     return f"/** Does it. */\nTN_API TN_MUST_USE tn_error* {declaration};\n"
+
+
+def handle(name: str) -> str:
+    return (f"/** It. */\ntypedef struct {name} {name};\n"
+            f"/** Drops it. */\nTN_API void {name}_destroy({name}* handle);\n")
+
+
+def enumeration(name: str, *values: str) -> str:
+    listed = "".join(f"{value} = {index}, /**< It. */\n" for index, value in enumerate(values))
+    return f"/** It. */\ntypedef int32_t {name};\n/** They. */\nenum {name}_values {{{listed}}};\n"
+
+
+def public_lines(api: Api) -> set[str]:
+    """The first line of each declaration in the three safe layers."""
+    layers = rust.SafeLayer(api).files(), go.SafeWriter(api, "core").files(), csharp.write(api).safe
+    code = "\n".join(source for files in layers for source in files.values())
+    return set(re.findall(r"^ *((?:pub fn|func|public(?! sealed)) .*|\w+ = \w+,)$", code, re.M))
 
 
 class GeneratorTest(unittest.TestCase):
@@ -61,6 +82,31 @@ class GeneratorTest(unittest.TestCase):
         }.items():
             with self.assertRaisesRegex(HeaderError, f"box.h:10: .*{cause}"):
                 self.read(source)
+
+    def test_a_later_release_renames_nothing(self) -> None:
+        options = "tn_attention_options"
+        first = "".join([
+            handle("tn_module"), handle("tn_string"), handle(options),
+            function(f"{options}_create({options}** out)"),
+            function("tn_relu_create(tn_module** out)"),
+            function("tn_format_bytes(int64_t bytes, tn_string** out)"),
+            function("tn_module_set_requires_grad(tn_module* module, bool value)"),
+        ])
+        added = "".join([
+            handle("tn_format"), handle("tn_relu_options"),
+            function(f"tn_flash_options_create({options}** out)"),
+            function("tn_module_get_requires_grad(const tn_module* module, bool* out)"),
+        ])
+        modes = "TN_MODE_READ_ONLY", "TN_MODE_READ_WRITE"
+        before = public_lines(self.read(first + enumeration("tn_mode", *modes)))
+        after = public_lines(self.read(first + added + enumeration("tn_mode", *modes, "TN_MODE_X")))
+        self.assertIn("public void SetRequiresGrad(bool value)", before)
+        self.assertEqual(before - after, set())
+
+    def test_a_setter_that_could_become_a_property_is_refused(self) -> None:
+        api = self.read(function("tn_box_set_size(tn_box* box, int64_t size)"))
+        with self.assertRaisesRegex(HeaderError, "tn_box_set_size needs a getter"):
+            csharp.write(api)
 
     def test_comments_are_translated_outside_code(self) -> None:
         doc = "As tn_f() with ::TN_A,\nor NULL, not `NULL`.\n\n    tn_f(x);"

@@ -180,29 +180,29 @@ func (o *AttentionOptions) Scale() (value float64, ok bool, err error) {
 	return out, isSet, c.Err()
 }
 
-// SetEnableGqa sets whether keys and values may have fewer heads than the query, in dimension -3,
+// SetEnableGQA sets whether keys and values may have fewer heads than the query, in dimension -3,
 // each serving an equal run of the query's. The default is false.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *AttentionOptions) SetEnableGqa(value bool) *AttentionOptions {
+func (o *AttentionOptions) SetEnableGQA(value bool) *AttentionOptions {
 	c := bridge.Call{Name: "tn_attention_options_set_enable_gqa"}
 	defer c.End()
 	oArg := useAttentionOptions(&c, "options", o)
 	if c.Ready() {
-		c.Check(raw.AttentionOptionsSetEnableGqa(oArg, value))
+		c.Check(raw.AttentionOptionsSetEnableGQA(oArg, value))
 	}
 	return (*AttentionOptions)(c.Mark((*bridge.Handle)(o)))
 }
 
-// EnableGqa gives enable_gqa: whether keys and values may have fewer heads than the query, in
+// EnableGQA gives enable_gqa: whether keys and values may have fewer heads than the query, in
 // dimension -3, each serving an equal run of the query's.
-func (o *AttentionOptions) EnableGqa() (bool, error) {
+func (o *AttentionOptions) EnableGQA() (bool, error) {
 	c := bridge.Call{Name: "tn_attention_options_get_enable_gqa"}
 	defer c.End()
 	oArg := useAttentionOptions(&c, "options", o)
 	var out bool
 	if c.Ready() {
-		c.Check(raw.AttentionOptionsGetEnableGqa(oArg, &out))
+		c.Check(raw.AttentionOptionsGetEnableGQA(oArg, &out))
 	}
 	return out, c.Err()
 }
@@ -392,27 +392,27 @@ func (o *MultiheadAttentionOptions) Bias() (bool, error) {
 	return out, c.Err()
 }
 
-// SetAddBiasKv sets whether a learned key and value follow the sequence. The default is false.
+// SetAddBiasKV sets whether a learned key and value follow the sequence. The default is false.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *MultiheadAttentionOptions) SetAddBiasKv(value bool) *MultiheadAttentionOptions {
+func (o *MultiheadAttentionOptions) SetAddBiasKV(value bool) *MultiheadAttentionOptions {
 	c := bridge.Call{Name: "tn_multihead_attention_options_set_add_bias_kv"}
 	defer c.End()
 	oArg := useMultiheadAttentionOptions(&c, "options", o)
 	if c.Ready() {
-		c.Check(raw.MultiheadAttentionOptionsSetAddBiasKv(oArg, value))
+		c.Check(raw.MultiheadAttentionOptionsSetAddBiasKV(oArg, value))
 	}
 	return (*MultiheadAttentionOptions)(c.Mark((*bridge.Handle)(o)))
 }
 
-// AddBiasKv gives add_bias_kv: whether a learned key and value follow the sequence.
-func (o *MultiheadAttentionOptions) AddBiasKv() (bool, error) {
+// AddBiasKV gives add_bias_kv: whether a learned key and value follow the sequence.
+func (o *MultiheadAttentionOptions) AddBiasKV() (bool, error) {
 	c := bridge.Call{Name: "tn_multihead_attention_options_get_add_bias_kv"}
 	defer c.End()
 	oArg := useMultiheadAttentionOptions(&c, "options", o)
 	var out bool
 	if c.Ready() {
-		c.Check(raw.MultiheadAttentionOptionsGetAddBiasKv(oArg, &out))
+		c.Check(raw.MultiheadAttentionOptionsGetAddBiasKV(oArg, &out))
 	}
 	return out, c.Err()
 }

@@ -12,8 +12,6 @@ type Code int32
 
 // The values of [Code].
 const (
-	// No failure.
-	OK Code = 0
 	// A value, option or data type that the call does not take.
 	ErrInvalidArgument Code = 1
 	// A nil handle, or one of another kind.

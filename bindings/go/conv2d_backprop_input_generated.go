@@ -178,27 +178,27 @@ func (o *Conv2dBackpropInputOptions) Padding() (PaddingRule, error) {
 	return out, c.Err()
 }
 
-// SetUseCudnnOnGpu sets whether a GPU may use cuDNN. The default is true. The CPU ignores it.
+// SetUseCuDNNOnGPU sets whether a GPU may use cuDNN. The default is true. The CPU ignores it.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *Conv2dBackpropInputOptions) SetUseCudnnOnGpu(value bool) *Conv2dBackpropInputOptions {
+func (o *Conv2dBackpropInputOptions) SetUseCuDNNOnGPU(value bool) *Conv2dBackpropInputOptions {
 	c := bridge.Call{Name: "tn_conv2d_backprop_input_options_set_use_cudnn_on_gpu"}
 	defer c.End()
 	oArg := useConv2dBackpropInputOptions(&c, "options", o)
 	if c.Ready() {
-		c.Check(raw.Conv2dBackpropInputOptionsSetUseCudnnOnGpu(oArg, value))
+		c.Check(raw.Conv2dBackpropInputOptionsSetUseCuDNNOnGPU(oArg, value))
 	}
 	return (*Conv2dBackpropInputOptions)(c.Mark((*bridge.Handle)(o)))
 }
 
-// UseCudnnOnGpu gives use_cudnn_on_gpu: whether a GPU may use cuDNN.
-func (o *Conv2dBackpropInputOptions) UseCudnnOnGpu() (bool, error) {
+// UseCuDNNOnGPU gives use_cudnn_on_gpu: whether a GPU may use cuDNN.
+func (o *Conv2dBackpropInputOptions) UseCuDNNOnGPU() (bool, error) {
 	c := bridge.Call{Name: "tn_conv2d_backprop_input_options_get_use_cudnn_on_gpu"}
 	defer c.End()
 	oArg := useConv2dBackpropInputOptions(&c, "options", o)
 	var out bool
 	if c.Ready() {
-		c.Check(raw.Conv2dBackpropInputOptionsGetUseCudnnOnGpu(oArg, &out))
+		c.Check(raw.Conv2dBackpropInputOptionsGetUseCuDNNOnGPU(oArg, &out))
 	}
 	return out, c.Err()
 }

@@ -1098,258 +1098,258 @@ func (t *Tensor) ClampInt64(s *Scope, min int64, max int64) *Tensor {
 	return ownTensor(&c, s, out)
 }
 
-// AddInplace computes tensor += other.
+// AddInPlace computes tensor += other.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) AddInplace(other *Tensor) error {
+func (t *Tensor) AddInPlace(other *Tensor) error {
 	c := bridge.Call{Name: "tn_tensor_add_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	otherArg := useTensor(&c, "other", other)
 	if c.Ready() {
-		c.Check(raw.TensorAddInplace(tArg, otherArg))
+		c.Check(raw.TensorAddInPlace(tArg, otherArg))
 	}
 	return c.Err()
 }
 
-// AddScaledInplace computes tensor += alpha * other. An integer tensor needs a whole alpha.
+// AddScaledInPlace computes tensor += alpha * other. An integer tensor needs a whole alpha.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) AddScaledInplace(other *Tensor, alpha float64) error {
+func (t *Tensor) AddScaledInPlace(other *Tensor, alpha float64) error {
 	c := bridge.Call{Name: "tn_tensor_add_scaled_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	otherArg := useTensor(&c, "other", other)
 	if c.Ready() {
-		c.Check(raw.TensorAddScaledInplace(tArg, otherArg, alpha))
+		c.Check(raw.TensorAddScaledInPlace(tArg, otherArg, alpha))
 	}
 	return c.Err()
 }
 
-// SubInplace computes tensor -= other.
+// SubInPlace computes tensor -= other.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) SubInplace(other *Tensor) error {
+func (t *Tensor) SubInPlace(other *Tensor) error {
 	c := bridge.Call{Name: "tn_tensor_sub_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	otherArg := useTensor(&c, "other", other)
 	if c.Ready() {
-		c.Check(raw.TensorSubInplace(tArg, otherArg))
+		c.Check(raw.TensorSubInPlace(tArg, otherArg))
 	}
 	return c.Err()
 }
 
-// MulInplace computes tensor *= other.
+// MulInPlace computes tensor *= other.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) MulInplace(other *Tensor) error {
+func (t *Tensor) MulInPlace(other *Tensor) error {
 	c := bridge.Call{Name: "tn_tensor_mul_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	otherArg := useTensor(&c, "other", other)
 	if c.Ready() {
-		c.Check(raw.TensorMulInplace(tArg, otherArg))
+		c.Check(raw.TensorMulInPlace(tArg, otherArg))
 	}
 	return c.Err()
 }
 
-// DivInplace computes tensor /= other.
+// DivInPlace computes tensor /= other.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) DivInplace(other *Tensor) error {
+func (t *Tensor) DivInPlace(other *Tensor) error {
 	c := bridge.Call{Name: "tn_tensor_div_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	otherArg := useTensor(&c, "other", other)
 	if c.Ready() {
-		c.Check(raw.TensorDivInplace(tArg, otherArg))
+		c.Check(raw.TensorDivInPlace(tArg, otherArg))
 	}
 	return c.Err()
 }
 
-// AddScalarInplace computes tensor += other, for a real number. Fails with [ErrInvalidArgument] if
+// AddScalarInPlace computes tensor += other, for a real number. Fails with [ErrInvalidArgument] if
 // the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) AddScalarInplace(other float64) error {
+func (t *Tensor) AddScalarInPlace(other float64) error {
 	c := bridge.Call{Name: "tn_tensor_add_scalar_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorAddScalarInplace(tArg, other))
+		c.Check(raw.TensorAddScalarInPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// AddScalarInt64Inplace computes tensor += other, for an integer. Fails with [ErrInvalidArgument]
+// AddScalarInt64InPlace computes tensor += other, for an integer. Fails with [ErrInvalidArgument]
 // if the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) AddScalarInt64Inplace(other int64) error {
+func (t *Tensor) AddScalarInt64InPlace(other int64) error {
 	c := bridge.Call{Name: "tn_tensor_add_scalar_int64_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorAddScalarInt64Inplace(tArg, other))
+		c.Check(raw.TensorAddScalarInt64InPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// SubScalarInplace computes tensor -= other, for a real number. Fails with [ErrInvalidArgument] if
+// SubScalarInPlace computes tensor -= other, for a real number. Fails with [ErrInvalidArgument] if
 // the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) SubScalarInplace(other float64) error {
+func (t *Tensor) SubScalarInPlace(other float64) error {
 	c := bridge.Call{Name: "tn_tensor_sub_scalar_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorSubScalarInplace(tArg, other))
+		c.Check(raw.TensorSubScalarInPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// SubScalarInt64Inplace computes tensor -= other, for an integer. Fails with [ErrInvalidArgument]
+// SubScalarInt64InPlace computes tensor -= other, for an integer. Fails with [ErrInvalidArgument]
 // if the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) SubScalarInt64Inplace(other int64) error {
+func (t *Tensor) SubScalarInt64InPlace(other int64) error {
 	c := bridge.Call{Name: "tn_tensor_sub_scalar_int64_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorSubScalarInt64Inplace(tArg, other))
+		c.Check(raw.TensorSubScalarInt64InPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// MulScalarInplace computes tensor *= other, for a real number. Fails with [ErrInvalidArgument] if
+// MulScalarInPlace computes tensor *= other, for a real number. Fails with [ErrInvalidArgument] if
 // the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) MulScalarInplace(other float64) error {
+func (t *Tensor) MulScalarInPlace(other float64) error {
 	c := bridge.Call{Name: "tn_tensor_mul_scalar_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorMulScalarInplace(tArg, other))
+		c.Check(raw.TensorMulScalarInPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// MulScalarInt64Inplace computes tensor *= other, for an integer. Fails with [ErrInvalidArgument]
+// MulScalarInt64InPlace computes tensor *= other, for an integer. Fails with [ErrInvalidArgument]
 // if the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) MulScalarInt64Inplace(other int64) error {
+func (t *Tensor) MulScalarInt64InPlace(other int64) error {
 	c := bridge.Call{Name: "tn_tensor_mul_scalar_int64_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorMulScalarInt64Inplace(tArg, other))
+		c.Check(raw.TensorMulScalarInt64InPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// DivScalarInplace computes tensor /= other, for a real number. Fails with [ErrInvalidArgument] if
+// DivScalarInPlace computes tensor /= other, for a real number. Fails with [ErrInvalidArgument] if
 // the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) DivScalarInplace(other float64) error {
+func (t *Tensor) DivScalarInPlace(other float64) error {
 	c := bridge.Call{Name: "tn_tensor_div_scalar_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorDivScalarInplace(tArg, other))
+		c.Check(raw.TensorDivScalarInPlace(tArg, other))
 	}
 	return c.Err()
 }
 
-// LerpInplace computes tensor += weight * (end - tensor): one step of a moving average.
+// LerpInPlace computes tensor += weight * (end - tensor): one step of a moving average.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) LerpInplace(end *Tensor, weight float64) error {
+func (t *Tensor) LerpInPlace(end *Tensor, weight float64) error {
 	c := bridge.Call{Name: "tn_tensor_lerp_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	endArg := useTensor(&c, "end", end)
 	if c.Ready() {
-		c.Check(raw.TensorLerpInplace(tArg, endArg, weight))
+		c.Check(raw.TensorLerpInPlace(tArg, endArg, weight))
 	}
 	return c.Err()
 }
 
-// AddcmulInplace computes tensor += value * a * b. An integer tensor needs a whole value.
+// AddcmulInPlace computes tensor += value * a * b. An integer tensor needs a whole value.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) AddcmulInplace(a *Tensor, b *Tensor, value float64) error {
+func (t *Tensor) AddcmulInPlace(a *Tensor, b *Tensor, value float64) error {
 	c := bridge.Call{Name: "tn_tensor_addcmul_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	aArg := useTensor(&c, "a", a)
 	bArg := useTensor(&c, "b", b)
 	if c.Ready() {
-		c.Check(raw.TensorAddcmulInplace(tArg, aArg, bArg, value))
+		c.Check(raw.TensorAddcmulInPlace(tArg, aArg, bArg, value))
 	}
 	return c.Err()
 }
 
-// AddcdivInplace computes tensor += value * a / b.
+// AddcdivInPlace computes tensor += value * a / b.
 //
 // Fails with [ErrShape] unless the operands broadcast to the tensor's shape; with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with [ErrState] if the tensor requires gradients or is
 // read-only.
-func (t *Tensor) AddcdivInplace(a *Tensor, b *Tensor, value float64) error {
+func (t *Tensor) AddcdivInPlace(a *Tensor, b *Tensor, value float64) error {
 	c := bridge.Call{Name: "tn_tensor_addcdiv_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	aArg := useTensor(&c, "a", a)
 	bArg := useTensor(&c, "b", b)
 	if c.Ready() {
-		c.Check(raw.TensorAddcdivInplace(tArg, aArg, bArg, value))
+		c.Check(raw.TensorAddcdivInPlace(tArg, aArg, bArg, value))
 	}
 	return c.Err()
 }
 
-// ClampInplace limits each element to min, then to max, in place. Fails with [ErrInvalidArgument]
+// ClampInPlace limits each element to min, then to max, in place. Fails with [ErrInvalidArgument]
 // if the result is of a higher kind (bool, integer, floating) than the tensor, or if the tensor
 // overlaps itself; and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) ClampInplace(min float64, max float64) error {
+func (t *Tensor) ClampInPlace(min float64, max float64) error {
 	c := bridge.Call{Name: "tn_tensor_clamp_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorClampInplace(tArg, min, max))
+		c.Check(raw.TensorClampInPlace(tArg, min, max))
 	}
 	return c.Err()
 }
 
-// ClampInt64Inplace limits each element to min, then to max, in place. Fails with
+// ClampInt64InPlace limits each element to min, then to max, in place. Fails with
 // [ErrInvalidArgument] if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; with [ErrOutOfRange] if an integer type cannot hold the result;
 // and with [ErrState] if the tensor requires gradients or is read-only.
-func (t *Tensor) ClampInt64Inplace(min int64, max int64) error {
+func (t *Tensor) ClampInt64InPlace(min int64, max int64) error {
 	c := bridge.Call{Name: "tn_tensor_clamp_int64_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorClampInt64Inplace(tArg, min, max))
+		c.Check(raw.TensorClampInt64InPlace(tArg, min, max))
 	}
 	return c.Err()
 }

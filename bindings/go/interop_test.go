@@ -24,7 +24,7 @@ func TestWrappedMemoryIsReleasedOnce(t *testing.T) {
 	check.Equal(t, check.Must(buffer.UnsafeData()), data)
 	tensor := tenon.TensorFromBuffer(s, buffer, []int64{2}, nil, nil)
 	buffer.Close()
-	check.OK(t, tensor.FillInplace(7))
+	check.OK(t, tensor.FillInPlace(7))
 	check.Equal(t, memory[:3], []byte{7, 7, 0})
 	check.Equal(t, releases, 0)
 	tensor.Close()
@@ -43,7 +43,7 @@ func TestDLPackSharesMemory(t *testing.T) {
 		check.Must(tenon.TensorFromDLPackVersioned(s, check.Must(x.ToDLPackVersioned()), nil)),
 		check.Must(tenon.TensorFromDLPackVersioned(s, check.Must(x.ToDLPackVersionedOnStream(-1)), nil)),
 	}
-	check.OK(t, x.FillInplace(5))
+	check.OK(t, x.FillInPlace(5))
 	for _, tensor := range imported {
 		check.Values(t, tensor, 5, 5)
 	}

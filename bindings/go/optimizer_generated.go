@@ -282,29 +282,29 @@ func (o *OptimizerOptions) Eps() (float64, error) {
 	return out, c.Err()
 }
 
-// SetAmsgrad sets whether Adam or AdamW divides by the largest second moment so far. The default is
+// SetAMSGrad sets whether Adam or AdamW divides by the largest second moment so far. The default is
 // false. Fails with [ErrInvalidArgument] for a type that has no such field.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *OptimizerOptions) SetAmsgrad(value bool) *OptimizerOptions {
+func (o *OptimizerOptions) SetAMSGrad(value bool) *OptimizerOptions {
 	c := bridge.Call{Name: "tn_optimizer_options_set_amsgrad"}
 	defer c.End()
 	oArg := useOptimizerOptions(&c, "options", o)
 	if c.Ready() {
-		c.Check(raw.OptimizerOptionsSetAmsgrad(oArg, value))
+		c.Check(raw.OptimizerOptionsSetAMSGrad(oArg, value))
 	}
 	return (*OptimizerOptions)(c.Mark((*bridge.Handle)(o)))
 }
 
-// Amsgrad gives amsgrad: whether Adam or AdamW divides by the largest second moment so far. Fails
+// AMSGrad gives amsgrad: whether Adam or AdamW divides by the largest second moment so far. Fails
 // with [ErrInvalidArgument] for a type that has no such field.
-func (o *OptimizerOptions) Amsgrad() (bool, error) {
+func (o *OptimizerOptions) AMSGrad() (bool, error) {
 	c := bridge.Call{Name: "tn_optimizer_options_get_amsgrad"}
 	defer c.End()
 	oArg := useOptimizerOptions(&c, "options", o)
 	var out bool
 	if c.Ready() {
-		c.Check(raw.OptimizerOptionsGetAmsgrad(oArg, &out))
+		c.Check(raw.OptimizerOptionsGetAMSGrad(oArg, &out))
 	}
 	return out, c.Err()
 }

@@ -163,58 +163,58 @@ func Bernoulli(s *Scope, probabilities *Tensor, generator *Generator) *Tensor {
 	return ownTensor(&c, s, out)
 }
 
-// UniformInplace fills the tensor uniformly from [low, high). Fails with [ErrState] if the tensor
+// UniformInPlace fills the tensor uniformly from [low, high). Fails with [ErrState] if the tensor
 // requires gradients or is read-only; and with [ErrInvalidArgument] if the tensor overlaps itself,
 // unless the range is finite and low <= high, or for a tensor that is not floating-point.
-func (t *Tensor) UniformInplace(low float64, high float64, generator *Generator) error {
+func (t *Tensor) UniformInPlace(low float64, high float64, generator *Generator) error {
 	c := bridge.Call{Name: "tn_tensor_uniform_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	generatorArg := useGenerator(&c, "generator", generator)
 	if c.Ready() {
-		c.Check(raw.TensorUniformInplace(tArg, low, high, generatorArg))
+		c.Check(raw.TensorUniformInPlace(tArg, low, high, generatorArg))
 	}
 	return c.Err()
 }
 
-// NormalInplace fills the tensor from a normal distribution. Fails with [ErrState] if the tensor
+// NormalInPlace fills the tensor from a normal distribution. Fails with [ErrState] if the tensor
 // requires gradients or is read-only; and with [ErrInvalidArgument] if the tensor overlaps itself,
 // if std is negative, or for a tensor that is not floating-point.
-func (t *Tensor) NormalInplace(mean float64, std float64, generator *Generator) error {
+func (t *Tensor) NormalInPlace(mean float64, std float64, generator *Generator) error {
 	c := bridge.Call{Name: "tn_tensor_normal_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	generatorArg := useGenerator(&c, "generator", generator)
 	if c.Ready() {
-		c.Check(raw.TensorNormalInplace(tArg, mean, std, generatorArg))
+		c.Check(raw.TensorNormalInPlace(tArg, mean, std, generatorArg))
 	}
 	return c.Err()
 }
 
-// BernoulliInplace sets each element, of any type, to 1 with probability p, and otherwise to 0.
+// BernoulliInPlace sets each element, of any type, to 1 with probability p, and otherwise to 0.
 // Fails with [ErrState] if the tensor requires gradients or is read-only; and with
 // [ErrInvalidArgument] if the tensor overlaps itself, or unless p is from 0 to 1.
-func (t *Tensor) BernoulliInplace(p float64, generator *Generator) error {
+func (t *Tensor) BernoulliInPlace(p float64, generator *Generator) error {
 	c := bridge.Call{Name: "tn_tensor_bernoulli_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	generatorArg := useGenerator(&c, "generator", generator)
 	if c.Ready() {
-		c.Check(raw.TensorBernoulliInplace(tArg, p, generatorArg))
+		c.Check(raw.TensorBernoulliInPlace(tArg, p, generatorArg))
 	}
 	return c.Err()
 }
 
-// RandomInplace fills the tensor with integers in [low, high). Fails with [ErrState] if the tensor
+// RandomInPlace fills the tensor with integers in [low, high). Fails with [ErrState] if the tensor
 // requires gradients or is read-only; and with [ErrInvalidArgument] if the tensor overlaps itself,
 // or unless low < high and the type holds all of them.
-func (t *Tensor) RandomInplace(low int64, high int64, generator *Generator) error {
+func (t *Tensor) RandomInPlace(low int64, high int64, generator *Generator) error {
 	c := bridge.Call{Name: "tn_tensor_random_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	generatorArg := useGenerator(&c, "generator", generator)
 	if c.Ready() {
-		c.Check(raw.TensorRandomInplace(tArg, low, high, generatorArg))
+		c.Check(raw.TensorRandomInPlace(tArg, low, high, generatorArg))
 	}
 	return c.Err()
 }

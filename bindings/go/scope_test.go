@@ -30,7 +30,7 @@ func TestAScopeClosesItsHandlesButNotThoseRetained(t *testing.T) {
 	kept := x.Retain(outer)
 	check.Equal(t, inner.Len(), 1)
 	check.OK(t, inner.Clear())
-	check.Fails(t, x.FillInplace(0), tenon.ErrClosed, "")
+	check.Fails(t, x.FillInPlace(0), tenon.ErrClosed, "")
 	check.Values(t, kept.Neg(&inner), -1)
 	check.OK(t, inner.Close())
 	check.Fails(t, kept.Neg(&inner).Err(), tenon.ErrClosed, "the scope is closed")

@@ -525,45 +525,45 @@ func (t *Tensor) ToDevice(s *Scope, device *Device) *Tensor {
 	return ownTensor(&c, s, out)
 }
 
-// CopyInplace overwrites t with source, broadcast and cast, and records no gradient. To write to a
+// CopyInPlace overwrites t with source, broadcast and cast, and records no gradient. To write to a
 // parameter, write to its [Tensor.Detach].
 //
 // Fails with [ErrShape] unless source broadcasts to the tensor's shape, with [ErrState] if the
 // tensor requires gradients or is read-only, and with [ErrInvalidArgument] if the tensor overlaps
 // itself.
-func (t *Tensor) CopyInplace(source *Tensor) error {
+func (t *Tensor) CopyInPlace(source *Tensor) error {
 	c := bridge.Call{Name: "tn_tensor_copy_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	sourceArg := useTensor(&c, "source", source)
 	if c.Ready() {
-		c.Check(raw.TensorCopyInplace(tArg, sourceArg))
+		c.Check(raw.TensorCopyInPlace(tArg, sourceArg))
 	}
 	return c.Err()
 }
 
-// FillInplace sets every element to value, in place. Fails with [ErrOutOfRange] if the data type
+// FillInPlace sets every element to value, in place. Fails with [ErrOutOfRange] if the data type
 // cannot hold value, with [ErrState] if the tensor requires gradients or is read-only, and with
 // [ErrInvalidArgument] if the tensor overlaps itself.
-func (t *Tensor) FillInplace(value float64) error {
+func (t *Tensor) FillInPlace(value float64) error {
 	c := bridge.Call{Name: "tn_tensor_fill_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorFillInplace(tArg, value))
+		c.Check(raw.TensorFillInPlace(tArg, value))
 	}
 	return c.Err()
 }
 
-// FillInt64Inplace sets every element to value, in place. Fails with [ErrOutOfRange] if the data
+// FillInt64InPlace sets every element to value, in place. Fails with [ErrOutOfRange] if the data
 // type cannot hold value, with [ErrState] if the tensor requires gradients or is read-only, and
 // with [ErrInvalidArgument] if the tensor overlaps itself.
-func (t *Tensor) FillInt64Inplace(value int64) error {
+func (t *Tensor) FillInt64InPlace(value int64) error {
 	c := bridge.Call{Name: "tn_tensor_fill_int64_inplace"}
 	defer c.End()
 	tArg := useTensor(&c, "tensor", t)
 	if c.Ready() {
-		c.Check(raw.TensorFillInt64Inplace(tArg, value))
+		c.Check(raw.TensorFillInt64InPlace(tArg, value))
 	}
 	return c.Err()
 }

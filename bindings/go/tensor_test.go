@@ -68,12 +68,12 @@ func TestViewAndEditLendTheMemory(t *testing.T) {
 	}))
 	err := tenon.View(x.Select(s, 0, 1), func(values []float32) error {
 		check.Equal(t, values, []float32{3, 9})
-		return x.FillInplace(0)
+		return x.FillInPlace(0)
 	})
 	check.Fails(t, err, tenon.ErrBusy, "")
 	err = tenon.View(x.Transpose(s, 0, 1), func([]float32) error { return nil })
 	check.Fails(t, err, tenon.ErrInvalidArgument, "Contiguous")
-	check.OK(t, x.FillInplace(0))
+	check.OK(t, x.FillInPlace(0))
 }
 
 func TestOperatorsChain(t *testing.T) {

@@ -1,3 +1,5 @@
+using System.Runtime.InteropServices;
+
 namespace Tenon.Tests;
 
 internal static class TensorTests
@@ -23,6 +25,8 @@ internal static class TensorTests
         RoundTrip<byte>(Dtype.UInt8, 255);
         RoundTrip(Dtype.Bool, true, false);
         RoundTrip<float>(Dtype.Float32);
+        bool[] flags = Tensor.FromBytes([0, 1, 200], [3], Dtype.Bool).ToArray<bool>();
+        Assert.Items<byte>([0, 1, 1], MemoryMarshal.AsBytes<bool>(flags).ToArray());
     }
 
     public static void SpansAreCopiedInLogicalOrder()
@@ -85,7 +89,7 @@ internal static class TensorTests
             (new Hardtanh(), x.Hardtanh()), (new Hardshrink(), x.Hardshrink()), (new Softshrink(), x.Softshrink()),
             (new Softplus(), x.Softplus()), (new Glu(), x.Glu()), (new LayerNorm([4]), Functional.LayerNorm(x, [4])),
             (new InstanceNorm1d(3), Functional.InstanceNorm(x)), (new LocalResponseNorm(2), Functional.LocalResponseNorm(x, 2)),
-            (new ZeroPad1d([1]), Functional.Pad(x, [1, 1])),
+            (new ZeroPad1d([1]), Functional.Pad(x, [1, 1])), (new RmsNorm([4]), Functional.RmsNorm(x, [4])),
         ];
         foreach (var (layer, result) in pairs)
         {
@@ -123,6 +127,7 @@ internal static class TensorTests
     public static void AMappingLendsAndLocksMemory()
     {
         var x = Matrix();
+        Assert.Throws<InvalidCastException>(() => x.Map<double>());
         var mapping = x.Map<float>(Access.ReadWrite);
         mapping.Span[0] = 9;
         Assert.Fails(ErrorCode.Busy, "", () => x.Sum());

@@ -54,6 +54,10 @@ internal static class UserCodeTests
             [(new Shape([inputs[0]!.Get(0) * 2]), Dtype.Float32)];
     }
 
+    private sealed class Transformer : UserModule
+    {
+    }
+
     private sealed class FailingGradient(Exception thrown) : UserFunction
     {
         protected override Tensor[] Forward(FunctionContext context, Tensor?[] inputs) => [inputs[0]! + 1];
@@ -97,6 +101,12 @@ internal static class UserCodeTests
         Assert.Values([1, 1], clone.Infer(x));
         Assert.Equal<UserModule?>(definition, clone.Definition);
         Assert.Equal(null, clone.GetModule("linear").Definition);
+    }
+
+    public static void AUsersModuleIsNotTheLayerOfItsName()
+    {
+        var clone = new Transformer().ToModule().Clone();
+        Assert.Equal(("Transformer", typeof(Module)), (clone.TypeName, clone.GetType()));
     }
 
     public static void EveryOverrideIsUsed()

@@ -5,7 +5,14 @@ namespace Tenon;
 public unsafe partial class Module
 {
     /// <summary>The object whose forward pass this module runs, or null for any other module.</summary>
-    public UserModule? Definition => UserModule.Behind(this);
+    public UserModule? Definition
+    {
+        get
+        {
+            using var arguments = new Arguments();
+            return UserModule.Behind(arguments.Handle(this));
+        }
+    }
 
     /// <summary>Runs inference that can be followed and cancelled, and gives the first output.</summary>
     public Tensor Infer(Tensor input, IProgress<ProgressReport>? progress, CancellationToken cancellationToken = default)
@@ -36,6 +43,11 @@ public unsafe partial class Module
     /// <summary>Takes over a reference, as the class that has the module's type.</summary>
     internal static Module FromOwned(nint owned)
     {
+        // A user's class may have the name of a layer, of this release or a later one.
+        if (UserModule.Behind(owned) is not null)
+        {
+            return new Module(owned);
+        }
         nint type;
         nint error = Native.tn_module_type(owned, &type);
         if (error != 0)

@@ -61,6 +61,14 @@ public unsafe partial class Tensor
         {
             arguments.Check(Native.tn_tensor_read(arguments.Handle(this), data, Element<T>.Bytes(destination.Length)));
         }
+        if (typeof(T) == typeof(bool))
+        {
+            // Any byte but 0 is true in a tensor, but only 1 equals true in .NET.
+            foreach (ref byte flag in MemoryMarshal.Cast<T, byte>(destination))
+            {
+                flag = Math.Min(flag, (byte)1);
+            }
+        }
     }
 
     /// <summary>Overwrites the elements, in logical order. Their type and number must match.</summary>
@@ -89,15 +97,23 @@ public unsafe partial class Tensor
     /// </summary>
     public TensorMapping<T> Map<T>(Access access = Access.Read) where T : unmanaged
     {
-        Element<T>.Require(Dtype);
-        if (!IsContiguous())
-        {
-            throw new InvalidOperationException("A span needs row-major memory. Map the result of Contiguous().");
-        }
-        int length = checked((int)Numel);
         using var arguments = new Arguments();
         nint mapping;
         arguments.Check(Native.tn_tensor_map(arguments.Handle(this), access, &mapping));
+        int length;
+        try
+        {
+            // Only now can no other thread cast the tensor, which would change its size in bytes.
+            Element<T>.Require(Dtype);
+            length = IsContiguous()
+                ? checked((int)Numel)
+                : throw new InvalidOperationException("A span needs row-major memory. Map the result of Contiguous().");
+        }
+        catch
+        {
+            Native.tn_mapping_destroy(mapping);
+            throw;
+        }
         return new TensorMapping<T>(mapping, length, access);
     }
 }

@@ -66,11 +66,10 @@ public abstract unsafe class UserModule
         return module.MoveToOuterScope();
     }
 
-    internal static UserModule? Behind(Module module)
+    internal static UserModule? Behind(nint module)
     {
-        using var arguments = new Arguments();
         nuint user;
-        Native.tn_error_destroy(Native.tn_user_module_user(arguments.Handle(module), ForwardCallback, &user));
+        Native.tn_error_destroy(Native.tn_user_module_user(module, ForwardCallback, &user));
         return Callbacks.Find(user) as UserModule;
     }
 

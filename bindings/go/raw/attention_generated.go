@@ -101,19 +101,19 @@ func AttentionOptionsGetScale(options AttentionOptions, isSet *bool, out *float6
 	return Error(invoke(inAttention, 11, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(isSet), unsafe.Pointer(out)}}))
 }
 
-// AttentionOptionsSetEnableGqa sets whether keys and values may have fewer heads than the query, in
+// AttentionOptionsSetEnableGQA sets whether keys and values may have fewer heads than the query, in
 // dimension -3, each serving an equal run of the query's. The default is false.
 //
 // It is tn_attention_options_set_enable_gqa.
-func AttentionOptionsSetEnableGqa(options AttentionOptions, value bool) Error {
+func AttentionOptionsSetEnableGQA(options AttentionOptions, value bool) Error {
 	return Error(invoke(inAttention, 12, &frame{word: wordArray{uint64(options), fromBool(value)}}))
 }
 
-// AttentionOptionsGetEnableGqa gives enable_gqa: whether keys and values may have fewer heads than
+// AttentionOptionsGetEnableGQA gives enable_gqa: whether keys and values may have fewer heads than
 // the query, in dimension -3, each serving an equal run of the query's.
 //
 // It is tn_attention_options_get_enable_gqa.
-func AttentionOptionsGetEnableGqa(options AttentionOptions, out *bool) Error {
+func AttentionOptionsGetEnableGQA(options AttentionOptions, out *bool) Error {
 	return Error(invoke(inAttention, 13, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
@@ -239,19 +239,19 @@ func MultiheadAttentionOptionsGetBias(options MultiheadAttentionOptions, out *bo
 	return Error(invoke(inAttention, 28, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// MultiheadAttentionOptionsSetAddBiasKv sets whether a learned key and value follow the sequence.
+// MultiheadAttentionOptionsSetAddBiasKV sets whether a learned key and value follow the sequence.
 // The default is false.
 //
 // It is tn_multihead_attention_options_set_add_bias_kv.
-func MultiheadAttentionOptionsSetAddBiasKv(options MultiheadAttentionOptions, value bool) Error {
+func MultiheadAttentionOptionsSetAddBiasKV(options MultiheadAttentionOptions, value bool) Error {
 	return Error(invoke(inAttention, 29, &frame{word: wordArray{uint64(options), fromBool(value)}}))
 }
 
-// MultiheadAttentionOptionsGetAddBiasKv gives add_bias_kv: whether a learned key and value follow
+// MultiheadAttentionOptionsGetAddBiasKV gives add_bias_kv: whether a learned key and value follow
 // the sequence.
 //
 // It is tn_multihead_attention_options_get_add_bias_kv.
-func MultiheadAttentionOptionsGetAddBiasKv(options MultiheadAttentionOptions, out *bool) Error {
+func MultiheadAttentionOptionsGetAddBiasKV(options MultiheadAttentionOptions, out *bool) Error {
 	return Error(invoke(inAttention, 30, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

@@ -113,18 +113,18 @@ func Conv2dBackpropInputOptionsGetPadding(options Conv2dBackpropInputOptions, ou
 	return Error(invoke(inConv2dBackpropInput, 11, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// Conv2dBackpropInputOptionsSetUseCudnnOnGpu sets whether a GPU may use cuDNN. The default is true.
+// Conv2dBackpropInputOptionsSetUseCuDNNOnGPU sets whether a GPU may use cuDNN. The default is true.
 // The CPU ignores it.
 //
 // It is tn_conv2d_backprop_input_options_set_use_cudnn_on_gpu.
-func Conv2dBackpropInputOptionsSetUseCudnnOnGpu(options Conv2dBackpropInputOptions, value bool) Error {
+func Conv2dBackpropInputOptionsSetUseCuDNNOnGPU(options Conv2dBackpropInputOptions, value bool) Error {
 	return Error(invoke(inConv2dBackpropInput, 12, &frame{word: wordArray{uint64(options), fromBool(value)}}))
 }
 
-// Conv2dBackpropInputOptionsGetUseCudnnOnGpu gives use_cudnn_on_gpu: whether a GPU may use cuDNN.
+// Conv2dBackpropInputOptionsGetUseCuDNNOnGPU gives use_cudnn_on_gpu: whether a GPU may use cuDNN.
 //
 // It is tn_conv2d_backprop_input_options_get_use_cudnn_on_gpu.
-func Conv2dBackpropInputOptionsGetUseCudnnOnGpu(options Conv2dBackpropInputOptions, out *bool) Error {
+func Conv2dBackpropInputOptionsGetUseCuDNNOnGPU(options Conv2dBackpropInputOptions, out *bool) Error {
 	return Error(invoke(inConv2dBackpropInput, 13, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

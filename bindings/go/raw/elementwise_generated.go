@@ -675,7 +675,7 @@ func ClampInt64(input Tensor, min int64, max int64, out *Tensor) Error {
 	return Error(invoke(inElementwise, 79, &frame{word: wordArray{uint64(input), uint64(min), uint64(max)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// TensorAddInplace computes tensor += other.
+// TensorAddInPlace computes tensor += other.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -683,11 +683,11 @@ func ClampInt64(input Tensor, min int64, max int64, out *Tensor) Error {
 // read-only.
 //
 // It is tn_tensor_add_inplace.
-func TensorAddInplace(tensor Tensor, other Tensor) Error {
+func TensorAddInPlace(tensor Tensor, other Tensor) Error {
 	return Error(invoke(inElementwise, 80, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorAddScaledInplace computes tensor += alpha * other. An integer tensor needs a whole alpha.
+// TensorAddScaledInPlace computes tensor += alpha * other. An integer tensor needs a whole alpha.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -695,11 +695,11 @@ func TensorAddInplace(tensor Tensor, other Tensor) Error {
 // read-only.
 //
 // It is tn_tensor_add_scaled_inplace.
-func TensorAddScaledInplace(tensor Tensor, other Tensor, alpha float64) Error {
+func TensorAddScaledInPlace(tensor Tensor, other Tensor, alpha float64) Error {
 	return Error(invoke(inElementwise, 81, &frame{word: wordArray{uint64(tensor), uint64(other)}, real: realArray{alpha}}))
 }
 
-// TensorSubInplace computes tensor -= other.
+// TensorSubInPlace computes tensor -= other.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -707,11 +707,11 @@ func TensorAddScaledInplace(tensor Tensor, other Tensor, alpha float64) Error {
 // read-only.
 //
 // It is tn_tensor_sub_inplace.
-func TensorSubInplace(tensor Tensor, other Tensor) Error {
+func TensorSubInPlace(tensor Tensor, other Tensor) Error {
 	return Error(invoke(inElementwise, 82, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorMulInplace computes tensor *= other.
+// TensorMulInPlace computes tensor *= other.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -719,11 +719,11 @@ func TensorSubInplace(tensor Tensor, other Tensor) Error {
 // read-only.
 //
 // It is tn_tensor_mul_inplace.
-func TensorMulInplace(tensor Tensor, other Tensor) Error {
+func TensorMulInPlace(tensor Tensor, other Tensor) Error {
 	return Error(invoke(inElementwise, 83, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorDivInplace computes tensor /= other.
+// TensorDivInPlace computes tensor /= other.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -731,81 +731,81 @@ func TensorMulInplace(tensor Tensor, other Tensor) Error {
 // read-only.
 //
 // It is tn_tensor_div_inplace.
-func TensorDivInplace(tensor Tensor, other Tensor) Error {
+func TensorDivInPlace(tensor Tensor, other Tensor) Error {
 	return Error(invoke(inElementwise, 84, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorAddScalarInplace computes tensor += other, for a real number. Fails with
+// TensorAddScalarInPlace computes tensor += other, for a real number. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_add_scalar_inplace.
-func TensorAddScalarInplace(tensor Tensor, other float64) Error {
+func TensorAddScalarInPlace(tensor Tensor, other float64) Error {
 	return Error(invoke(inElementwise, 85, &frame{word: wordArray{uint64(tensor)}, real: realArray{other}}))
 }
 
-// TensorAddScalarInt64Inplace computes tensor += other, for an integer. Fails with
+// TensorAddScalarInt64InPlace computes tensor += other, for an integer. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_add_scalar_int64_inplace.
-func TensorAddScalarInt64Inplace(tensor Tensor, other int64) Error {
+func TensorAddScalarInt64InPlace(tensor Tensor, other int64) Error {
 	return Error(invoke(inElementwise, 86, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorSubScalarInplace computes tensor -= other, for a real number. Fails with
+// TensorSubScalarInPlace computes tensor -= other, for a real number. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_sub_scalar_inplace.
-func TensorSubScalarInplace(tensor Tensor, other float64) Error {
+func TensorSubScalarInPlace(tensor Tensor, other float64) Error {
 	return Error(invoke(inElementwise, 87, &frame{word: wordArray{uint64(tensor)}, real: realArray{other}}))
 }
 
-// TensorSubScalarInt64Inplace computes tensor -= other, for an integer. Fails with
+// TensorSubScalarInt64InPlace computes tensor -= other, for an integer. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_sub_scalar_int64_inplace.
-func TensorSubScalarInt64Inplace(tensor Tensor, other int64) Error {
+func TensorSubScalarInt64InPlace(tensor Tensor, other int64) Error {
 	return Error(invoke(inElementwise, 88, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorMulScalarInplace computes tensor *= other, for a real number. Fails with
+// TensorMulScalarInPlace computes tensor *= other, for a real number. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_mul_scalar_inplace.
-func TensorMulScalarInplace(tensor Tensor, other float64) Error {
+func TensorMulScalarInPlace(tensor Tensor, other float64) Error {
 	return Error(invoke(inElementwise, 89, &frame{word: wordArray{uint64(tensor)}, real: realArray{other}}))
 }
 
-// TensorMulScalarInt64Inplace computes tensor *= other, for an integer. Fails with
+// TensorMulScalarInt64InPlace computes tensor *= other, for an integer. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_mul_scalar_int64_inplace.
-func TensorMulScalarInt64Inplace(tensor Tensor, other int64) Error {
+func TensorMulScalarInt64InPlace(tensor Tensor, other int64) Error {
 	return Error(invoke(inElementwise, 90, &frame{word: wordArray{uint64(tensor), uint64(other)}}))
 }
 
-// TensorDivScalarInplace computes tensor /= other, for a real number. Fails with
+// TensorDivScalarInPlace computes tensor /= other, for a real number. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_div_scalar_inplace.
-func TensorDivScalarInplace(tensor Tensor, other float64) Error {
+func TensorDivScalarInPlace(tensor Tensor, other float64) Error {
 	return Error(invoke(inElementwise, 91, &frame{word: wordArray{uint64(tensor)}, real: realArray{other}}))
 }
 
-// TensorLerpInplace computes tensor += weight * (end - tensor): one step of a moving average.
+// TensorLerpInPlace computes tensor += weight * (end - tensor): one step of a moving average.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -813,11 +813,11 @@ func TensorDivScalarInplace(tensor Tensor, other float64) Error {
 // read-only.
 //
 // It is tn_tensor_lerp_inplace.
-func TensorLerpInplace(tensor Tensor, end Tensor, weight float64) Error {
+func TensorLerpInPlace(tensor Tensor, end Tensor, weight float64) Error {
 	return Error(invoke(inElementwise, 92, &frame{word: wordArray{uint64(tensor), uint64(end)}, real: realArray{weight}}))
 }
 
-// TensorAddcmulInplace computes tensor += value * a * b. An integer tensor needs a whole value.
+// TensorAddcmulInPlace computes tensor += value * a * b. An integer tensor needs a whole value.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -825,11 +825,11 @@ func TensorLerpInplace(tensor Tensor, end Tensor, weight float64) Error {
 // read-only.
 //
 // It is tn_tensor_addcmul_inplace.
-func TensorAddcmulInplace(tensor Tensor, a Tensor, b Tensor, value float64) Error {
+func TensorAddcmulInPlace(tensor Tensor, a Tensor, b Tensor, value float64) Error {
 	return Error(invoke(inElementwise, 93, &frame{word: wordArray{uint64(tensor), uint64(a), uint64(b)}, real: realArray{value}}))
 }
 
-// TensorAddcdivInplace computes tensor += value * a / b.
+// TensorAddcdivInPlace computes tensor += value * a / b.
 //
 // Fails with ErrorShape unless the operands broadcast to the tensor's shape; with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
@@ -837,26 +837,26 @@ func TensorAddcmulInplace(tensor Tensor, a Tensor, b Tensor, value float64) Erro
 // read-only.
 //
 // It is tn_tensor_addcdiv_inplace.
-func TensorAddcdivInplace(tensor Tensor, a Tensor, b Tensor, value float64) Error {
+func TensorAddcdivInPlace(tensor Tensor, a Tensor, b Tensor, value float64) Error {
 	return Error(invoke(inElementwise, 94, &frame{word: wordArray{uint64(tensor), uint64(a), uint64(b)}, real: realArray{value}}))
 }
 
-// TensorClampInplace limits each element to min, then to max, in place. Fails with
+// TensorClampInPlace limits each element to min, then to max, in place. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; and with ErrorState if the tensor requires gradients or is
 // read-only.
 //
 // It is tn_tensor_clamp_inplace.
-func TensorClampInplace(tensor Tensor, min float64, max float64) Error {
+func TensorClampInPlace(tensor Tensor, min float64, max float64) Error {
 	return Error(invoke(inElementwise, 95, &frame{word: wordArray{uint64(tensor)}, real: realArray{min, max}}))
 }
 
-// TensorClampInt64Inplace limits each element to min, then to max, in place. Fails with
+// TensorClampInt64InPlace limits each element to min, then to max, in place. Fails with
 // ErrorInvalidArgument if the result is of a higher kind (bool, integer, floating) than the tensor,
 // or if the tensor overlaps itself; with ErrorOutOfRange if an integer type cannot hold the result;
 // and with ErrorState if the tensor requires gradients or is read-only.
 //
 // It is tn_tensor_clamp_int64_inplace.
-func TensorClampInt64Inplace(tensor Tensor, min int64, max int64) Error {
+func TensorClampInt64InPlace(tensor Tensor, min int64, max int64) Error {
 	return Error(invoke(inElementwise, 96, &frame{word: wordArray{uint64(tensor), uint64(min), uint64(max)}}))
 }

@@ -174,19 +174,19 @@ func OptimizerOptionsGetEps(options OptimizerOptions, out *float64) Error {
 	return Error(invoke(inOptimizer, 21, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// OptimizerOptionsSetAmsgrad sets whether Adam or AdamW divides by the largest second moment so
+// OptimizerOptionsSetAMSGrad sets whether Adam or AdamW divides by the largest second moment so
 // far. The default is false. Fails with ErrorInvalidArgument for a type that has no such field.
 //
 // It is tn_optimizer_options_set_amsgrad.
-func OptimizerOptionsSetAmsgrad(options OptimizerOptions, value bool) Error {
+func OptimizerOptionsSetAMSGrad(options OptimizerOptions, value bool) Error {
 	return Error(invoke(inOptimizer, 22, &frame{word: wordArray{uint64(options), fromBool(value)}}))
 }
 
-// OptimizerOptionsGetAmsgrad gives amsgrad: whether Adam or AdamW divides by the largest second
+// OptimizerOptionsGetAMSGrad gives amsgrad: whether Adam or AdamW divides by the largest second
 // moment so far. Fails with ErrorInvalidArgument for a type that has no such field.
 //
 // It is tn_optimizer_options_get_amsgrad.
-func OptimizerOptionsGetAmsgrad(options OptimizerOptions, out *bool) Error {
+func OptimizerOptionsGetAMSGrad(options OptimizerOptions, out *bool) Error {
 	return Error(invoke(inOptimizer, 23, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

@@ -113,38 +113,38 @@ func Bernoulli(probabilities Tensor, generator Generator, out *Tensor) Error {
 	return Error(invoke(inRandom, 13, &frame{word: wordArray{uint64(probabilities), uint64(generator)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// TensorUniformInplace fills the tensor uniformly from [low, high). Fails with ErrorState if the
+// TensorUniformInPlace fills the tensor uniformly from [low, high). Fails with ErrorState if the
 // tensor requires gradients or is read-only; and with ErrorInvalidArgument if the tensor overlaps
 // itself, unless the range is finite and low <= high, or for a tensor that is not floating-point.
 //
 // It is tn_tensor_uniform_inplace.
-func TensorUniformInplace(tensor Tensor, low float64, high float64, generator Generator) Error {
+func TensorUniformInPlace(tensor Tensor, low float64, high float64, generator Generator) Error {
 	return Error(invoke(inRandom, 14, &frame{word: wordArray{uint64(tensor), uint64(generator)}, real: realArray{low, high}}))
 }
 
-// TensorNormalInplace fills the tensor from a normal distribution. Fails with ErrorState if the
+// TensorNormalInPlace fills the tensor from a normal distribution. Fails with ErrorState if the
 // tensor requires gradients or is read-only; and with ErrorInvalidArgument if the tensor overlaps
 // itself, if std is negative, or for a tensor that is not floating-point.
 //
 // It is tn_tensor_normal_inplace.
-func TensorNormalInplace(tensor Tensor, mean float64, std float64, generator Generator) Error {
+func TensorNormalInPlace(tensor Tensor, mean float64, std float64, generator Generator) Error {
 	return Error(invoke(inRandom, 15, &frame{word: wordArray{uint64(tensor), uint64(generator)}, real: realArray{mean, std}}))
 }
 
-// TensorBernoulliInplace sets each element, of any type, to 1 with probability p, and otherwise
+// TensorBernoulliInPlace sets each element, of any type, to 1 with probability p, and otherwise
 // to 0. Fails with ErrorState if the tensor requires gradients or is read-only; and with
 // ErrorInvalidArgument if the tensor overlaps itself, or unless p is from 0 to 1.
 //
 // It is tn_tensor_bernoulli_inplace.
-func TensorBernoulliInplace(tensor Tensor, p float64, generator Generator) Error {
+func TensorBernoulliInPlace(tensor Tensor, p float64, generator Generator) Error {
 	return Error(invoke(inRandom, 16, &frame{word: wordArray{uint64(tensor), uint64(generator)}, real: realArray{p}}))
 }
 
-// TensorRandomInplace fills the tensor with integers in [low, high). Fails with ErrorState if the
+// TensorRandomInPlace fills the tensor with integers in [low, high). Fails with ErrorState if the
 // tensor requires gradients or is read-only; and with ErrorInvalidArgument if the tensor overlaps
 // itself, or unless low < high and the type holds all of them.
 //
 // It is tn_tensor_random_inplace.
-func TensorRandomInplace(tensor Tensor, low int64, high int64, generator Generator) Error {
+func TensorRandomInPlace(tensor Tensor, low int64, high int64, generator Generator) Error {
 	return Error(invoke(inRandom, 17, &frame{word: wordArray{uint64(tensor), uint64(low), uint64(high), uint64(generator)}}))
 }

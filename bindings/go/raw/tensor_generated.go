@@ -398,7 +398,7 @@ func TensorToDevice(tensor Tensor, device Device, out *Tensor) Error {
 	return Error(invoke(inTensor, 46, &frame{word: wordArray{uint64(tensor), uint64(device)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// TensorCopyInplace overwrites tensor with source, broadcast and cast, and records no gradient. To
+// TensorCopyInPlace overwrites tensor with source, broadcast and cast, and records no gradient. To
 // write to a parameter, write to its TensorDetach.
 //
 // Fails with ErrorShape unless source broadcasts to the tensor's shape, with ErrorState if the
@@ -406,24 +406,24 @@ func TensorToDevice(tensor Tensor, device Device, out *Tensor) Error {
 // itself.
 //
 // It is tn_tensor_copy_inplace.
-func TensorCopyInplace(tensor Tensor, source Tensor) Error {
+func TensorCopyInPlace(tensor Tensor, source Tensor) Error {
 	return Error(invoke(inTensor, 47, &frame{word: wordArray{uint64(tensor), uint64(source)}}))
 }
 
-// TensorFillInplace sets every element to value, in place. Fails with ErrorOutOfRange if the data
+// TensorFillInPlace sets every element to value, in place. Fails with ErrorOutOfRange if the data
 // type cannot hold value, with ErrorState if the tensor requires gradients or is read-only, and
 // with ErrorInvalidArgument if the tensor overlaps itself.
 //
 // It is tn_tensor_fill_inplace.
-func TensorFillInplace(tensor Tensor, value float64) Error {
+func TensorFillInPlace(tensor Tensor, value float64) Error {
 	return Error(invoke(inTensor, 48, &frame{word: wordArray{uint64(tensor)}, real: realArray{value}}))
 }
 
-// TensorFillInt64Inplace sets every element to value, in place. Fails with ErrorOutOfRange if the
+// TensorFillInt64InPlace sets every element to value, in place. Fails with ErrorOutOfRange if the
 // data type cannot hold value, with ErrorState if the tensor requires gradients or is read-only,
 // and with ErrorInvalidArgument if the tensor overlaps itself.
 //
 // It is tn_tensor_fill_int64_inplace.
-func TensorFillInt64Inplace(tensor Tensor, value int64) Error {
+func TensorFillInt64InPlace(tensor Tensor, value int64) Error {
 	return Error(invoke(inTensor, 49, &frame{word: wordArray{uint64(tensor), uint64(value)}}))
 }

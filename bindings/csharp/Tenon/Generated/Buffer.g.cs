@@ -208,7 +208,7 @@ public unsafe partial class HostBuffer
     /// Copies out the first <c>bytes</c> bytes of the span, which runs from the position to the limit.
     /// Fails with <see cref="Tenon.ErrorCode.OutOfRange"/> if it has fewer.
     /// </summary>
-    public void Read(Span<byte> data)
+    public void ReadBytes(Span<byte> data)
     {
         using var arguments = new Arguments();
         fixed (byte* dataPointer = data)
@@ -222,7 +222,7 @@ public unsafe partial class HostBuffer
     /// Fails with <see cref="Tenon.ErrorCode.OutOfRange"/> if it has fewer, and with
     /// <see cref="Tenon.ErrorCode.State"/> if the buffer is read-only.
     /// </summary>
-    public void Write(ReadOnlySpan<byte> data)
+    public void WriteBytes(ReadOnlySpan<byte> data)
     {
         using var arguments = new Arguments();
         fixed (byte* dataPointer = data)
@@ -246,10 +246,10 @@ public unsafe partial class HostBuffer
     /// Sets every byte of the span. Fails with <see cref="Tenon.ErrorCode.OutOfRange"/> if a position
     /// is past its limit, and with <see cref="Tenon.ErrorCode.State"/> if the buffer is read-only.
     /// </summary>
-    public void Fill(byte @byte)
+    public void Fill(byte value)
     {
         using var arguments = new Arguments();
-        arguments.Check(Native.tn_buffer_fill(arguments.Handle(this), @byte));
+        arguments.Check(Native.tn_buffer_fill(arguments.Handle(this), value));
     }
 
     /// <summary>
@@ -276,14 +276,14 @@ public unsafe partial class HostBuffer
     }
 
     /// <summary>
-    /// Gives how many bytes into the span <c>byte</c> first occurs, or -1. Fails with
+    /// Gives how many bytes into the span <c>value</c> first occurs, or -1. Fails with
     /// <see cref="Tenon.ErrorCode.OutOfRange"/> if a position is past its limit.
     /// </summary>
-    public long Find(byte @byte)
+    public long Find(byte value)
     {
         using var arguments = new Arguments();
         long result;
-        arguments.Check(Native.tn_buffer_find(arguments.Handle(this), @byte, &result));
+        arguments.Check(Native.tn_buffer_find(arguments.Handle(this), value, &result));
         return result;
     }
 }

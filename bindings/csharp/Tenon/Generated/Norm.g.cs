@@ -1133,7 +1133,11 @@ public static unsafe partial class Functional
     /// tensors have it, and with <see cref="Tenon.ErrorCode.InvalidArgument"/> unless the tensors are
     /// all float32 or all float64.
     /// </remarks>
-    public static Tensor RmsNorm(Tensor input, ReadOnlySpan<long> normalizedShape, Tensor? weight, double eps)
+    public static Tensor RmsNorm(
+        Tensor input,
+        ReadOnlySpan<long> normalizedShape,
+        Tensor? weight = null,
+        double eps = -1)
     {
         using var arguments = new Arguments();
         nint result;

@@ -9,7 +9,7 @@ namespace Tenon;
 public unsafe partial class Shape
 {
     /// <summary>Not known.</summary>
-    public const int Unknown = -1;
+    public const long Unknown = -1;
 
     /// <summary>
     /// Creates a shape of known rank. Any size may be <see cref="Tenon.Shape.Unknown"/>. Fails with

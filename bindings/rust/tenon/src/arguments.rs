@@ -54,6 +54,7 @@ impl<T, L: List<T> + ?Sized> List<T> for &L {
 
 /// A number beside a tensor. An integer keeps all its bits, and leaves an integer tensor's type.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Scalar {
     /// An integer.
     Int(i64),

@@ -37,6 +37,6 @@ impl From<Graph> for Module {
 impl TryFrom<Module> for Graph {
     type Error = Error;
     fn try_from(module: Module) -> Result<Self> {
-        module.expect_type("Graph").map(Self)
+        module.require_type("Graph").map(Self)
     }
 }

@@ -201,7 +201,7 @@ impl Module {
     /// [`Code::InvalidArgument`] otherwise.
     #[doc(alias = "tn_module_as")]
     #[inline]
-    pub fn expect_type(&self, type_: &str) -> Result<Module> {
+    pub fn require_type(&self, type_: &str) -> Result<Module> {
         let type_ = c_string(type_)?;
         let mut out = Slot::empty();
         unsafe {
