@@ -144,6 +144,74 @@ static void sweep_pairs(const api_function* function, const choice* valid) {
           try_pair(function, valid, (int[]){first, second}, extremes);
 }
 
+// ---- Options from modules ----
+
+// The function whose name is `type` less its last `dropped` characters, and then `end`.
+static const api_function* relative_of(const char* type, size_t dropped, const char* end) {
+  const char* name = format_text("%.*s%s", (int)(strlen(type) - dropped), type, end);
+  for (const api_function* f = kFunctions; f < kFunctions + kFunctionCount; ++f)
+    if (named(f->name, name)) return f;
+  FAIL("no header has %s", name);
+  return NULL;
+}
+
+static void require_equal(const char* type, void* options, void* other) {
+  call c = {.function = relative_of(type, 0, "_equal")};
+  c.values[0].pointer = options;
+  c.values[1].pointer = other;
+  c.values[2].pointer = &c.results[2];
+  if (invoke(&c, 1) != TN_OK || !(uint8_t)c.results[2].integer)
+    finding("the options are not those that made the module");
+}
+
+// `options` are those that made the module, or NULL if it is of another family.
+static void try_module(const api_function* function, void* module, const char* label,
+                       void* options) {
+  call c = {.function = function, .labels = {label}};
+  c.values[0].pointer = module;
+  c.values[1].pointer = &c.results[1];
+  const tn_code code = invoke(&c, 0);
+  if (code != (options ? TN_OK : TN_ERROR_INVALID_ARGUMENT))
+    finding("it gave %s", tn_code_name(code));
+  else if (options)
+    require_equal(function->parameters[1].type, options, c.results[1].pointer);
+  end_call(&c);
+}
+
+// Whether that variant of the options makes a module: some are only for functions.
+static bool try_layer(const api_function* function, const char* type, int variant) {
+  const api_function* layer = relative_of(type, strlen("_options"), "_create");
+  const choice* valid = find_valid(layer, 0, variant);
+  if (!valid || !begin_step()) return valid;
+  call c;
+  begin_call(&c, layer, valid);
+  assert_int_equal(invoke(&c, 1), TN_OK);
+  try_module(function, c.results[first_out(layer)].pointer, c.labels[0],
+             named(type, function->parameters[1].type) ? c.values[0].pointer : NULL);
+  finish(&c);
+  return true;
+}
+
+// It gets every layer of its own family, one of each other family, and the containers.
+static void sweep_modules(const api_function* function) {
+  int accepted = 0;
+  for (const api_function* f = kFunctions; f < kFunctions + kFunctionCount; ++f) {
+    if (!ends_with(f->name, "_options_from_module")) continue;
+    const char* type = f->parameters[1].type;
+    if (f != function) try_layer(function, type, 0);
+    for (int variant = 0; f == function && variant < options_variants(type); ++variant)
+      accepted += try_layer(function, type, variant);
+  }
+  if (!accepted) finding("no module of its family was made");
+  for (int variant = 0; variant < handle_variants("tn_module"); ++variant) {
+    if (!begin_step()) continue;
+    call c;
+    begin_call(&c, function, &(choice){{(uint8_t)variant}});
+    try_module(function, c.values[0].pointer, c.labels[0], NULL);
+    finish(&c);
+  }
+}
+
 // ---- Functions ----
 
 void sweep_function(int index) {
@@ -158,9 +226,9 @@ void sweep_function(int index) {
       sweep_pointers(function, &(choice){{0}}, 0);
     return;
   }
-  if (ends_with(function->name, "_from_module")) {
-    // Its pointers are all that it takes.
+  if (ends_with(function->name, "_options_from_module")) {
     for (int i = 0; i < function->parameter_count; ++i) sweep_pointers(function, &(choice){{0}}, i);
+    sweep_modules(function);
     return;
   }
   const choice* valid = find_valid(function, -1, 0);
