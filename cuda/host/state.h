@@ -46,6 +46,7 @@ struct Machine {
 class Access {
  public:
   Access();
+  ~Access();
   Machine* operator->() const noexcept { return &machine_; }
 
  private:

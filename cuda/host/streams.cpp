@@ -10,6 +10,9 @@
 
 using namespace tenon::cuda::host;
 
+// For tests: it is above 0 while the imitation is at work, rather than the back end.
+[[gnu::visibility("default")]] int tenon_cuda_host_run_depth = 0;
+
 struct CUgraph_st {
   std::vector<Work> nodes;
   bool spoiled = false;
@@ -117,7 +120,9 @@ void run_grid(const Kernel& kernel, const void* body, dim3 grid, int threads, si
 
 }  // namespace
 
-Access::Access() : machine_(the_machine()), locked_(machine_.mutex) {}
+Access::Access() : machine_(the_machine()), locked_(machine_.mutex) { ++tenon_cuda_host_run_depth; }
+
+Access::~Access() { --tenon_cuda_host_run_depth; }
 
 // Only this queue's GPU is open meanwhile, so a kernel faults on another's memory.
 void Queue::run_until(uint64_t position) {

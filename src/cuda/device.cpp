@@ -1,5 +1,6 @@
 #include "cuda/device.h"
 
+#include <algorithm>
 #include <exception>
 
 #include "core/kernel_call.h"
@@ -9,6 +10,8 @@ namespace tenon::cuda {
 namespace {
 
 using plugin::check;
+
+constexpr int kInlineViews = 8;
 
 plugin::View view_of(const Tensor& x) {
   if (!x) return {};
@@ -72,20 +75,23 @@ class CudaDevice final : public Device {
     const plugin::Kernel* kernel = table().find_kernel(kernel_name.data(), kernel_name.size());
     TN_REQUIRE(kernel, kUnimplemented, "{} has no kernel for {}", name(), kernel_name);
     const int input_count = call.inputs().size();
-    std::vector<plugin::View> views;
-    views.reserve(input_count + call.output_count());
-    for (const Tensor& input : call.inputs()) views.push_back(view_of(input));
+    // A kernel of a WriteBatch, such as an optimizer's step, must run without allocating.
+    const int count = input_count + call.output_count();
+    InlineVector<plugin::View, kInlineViews> few(std::min(count, kInlineViews), {});
+    std::vector<plugin::View> many(count > kInlineViews ? count : 0);
+    plugin::View* views = many.empty() ? few.data() : many.data();
+    std::transform(call.inputs().begin(), call.inputs().end(), views, view_of);
     for (int i = 0; i < call.output_count(); ++i) {
-      views.push_back(view_of(call.outputs()[i]));
-      views.back().sizes = call.spec(i).sizes;
-      views.back().dtype = call.spec(i).dtype;
+      plugin::View& view = views[input_count + i];
+      view = view_of(call.outputs()[i]);
+      view.sizes = call.spec(i).sizes;
+      view.dtype = call.spec(i).dtype;
     }
     OutputMaker maker{call};
-    const plugin::Status status =
-        table().run(gpu.context(), kernel, primitive,
-                    {views.data(), input_count, views.data() + input_count, call.output_count(),
-                     OutputMaker::make, &maker},
-                    plugin::Precision{precision.load()});
+    const plugin::Status status = table().run(
+        gpu.context(), kernel, primitive,
+        {views, input_count, views + input_count, call.output_count(), OutputMaker::make, &maker},
+        plugin::Precision{precision.load()});
     if (maker.failure) std::rethrow_exception(maker.failure);
     check(status);
     for (int i = 0; i < call.output_count(); ++i) {

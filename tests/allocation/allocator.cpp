@@ -42,6 +42,7 @@ int64_t refused = 0;
 int64_t live = 0;
 uintptr_t spared_start = 0;
 uintptr_t spared_end = 0;
+const int* sparing_flag = nullptr;
 void* refusal_frames[kMaxFrames];
 int refusal_depth = 0;
 
@@ -51,6 +52,7 @@ UNCHECKED int64_t add(int64_t& counter, int64_t amount) {
 
 UNCHECKED bool refuses() {
   if (!__atomic_load_n(&is_exposed, __ATOMIC_ACQUIRE)) return false;
+  if (sparing_flag && *sparing_flag) return false;
   const int64_t number = add(counted, 1);
   if (failing_number == 0 || number < failing_number) return false;
   if (number > failing_number && !fault_lasts) return false;
@@ -129,6 +131,8 @@ void spare_library(const char* name) {
   };
   dl_iterate_phdr(visit, const_cast<char*>(name));
 }
+
+void spare_while(const int* flag) { sparing_flag = flag; }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved.
 

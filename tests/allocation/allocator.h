@@ -26,6 +26,8 @@ bool refused_to_dependency(void);
 
 // What a loaded library allocates by itself never fails from now on. One library at most.
 void spare_library(const char* name);
+// Nor does any allocation while `*flag` is not 0. NULL ends that.
+void spare_while(const int* flag);
 
 // Heap blocks plus mappings. In a sanitized build it is mappings alone, and LeakSanitizer does the
 // rest.

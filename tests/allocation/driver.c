@@ -24,6 +24,7 @@ typedef struct {
 
 static outcome current_run;
 static const char* stage_path;
+static tn_device* stage_device;
 
 // ---- Results ----
 
@@ -134,6 +135,7 @@ static outcome run_stage(stage_fn stage, const char* argument, int64_t number, b
   drop_since(mark);
   expose_allocations(false);
   if (allocations_counted() != before) fail_stage("destroying a handle allocates", "");
+  OK(tn_device_synchronize(stage_device));
   OK(tn_device_empty_cache(NULL));
   return current_run;
 }
@@ -202,7 +204,10 @@ static void move_failure(outcome (*run)(stage_fn, const char*, int64_t, bool), s
   fflush(stdout);
 }
 
-void sweep(stage_fn stage, const char* argument) {
+void sweep(stage_fn stage, const char* argument) { sweep_on(NULL, stage, argument); }
+
+void sweep_on(tn_device* device, stage_fn stage, const char* argument) {
+  stage_device = device;
   // Thousands of saves would wait for a disk.
   if (access("/dev/shm", W_OK) == 0) setenv("TMPDIR", "/dev/shm", 1);
   // What is made on first use, in the library and in the test's own lists, is no leak.
@@ -214,5 +219,6 @@ void sweep(stage_fn stage, const char* argument) {
 }
 
 void sweep_first_use(stage_fn stage, const char* argument) {
+  stage_device = NULL;
   move_failure(run_in_child, stage, argument);
 }

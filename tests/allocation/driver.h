@@ -12,6 +12,8 @@ typedef void (*stage_fn)(const char* argument);
 
 // Each allocation fails once alone, and once with all that follow it until a call gives up.
 void sweep(stage_fn stage, const char* argument);
+// The same for a stage that uses `device`, whose work is waited for after each run.
+void sweep_on(tn_device* device, stage_fn stage, const char* argument);
 // The same, with a new process for each failure, for what a process does only once. It does not
 // look for leaks, since what is made once stays.
 void sweep_first_use(stage_fn stage, const char* argument);

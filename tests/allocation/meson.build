@@ -9,6 +9,7 @@ test(
     link_with: support,
     override_options: unoptimised,
   ),
+  depends: cuda_host_plugin,
   protocol: 'exitcode',
   timeout: 300,
 )

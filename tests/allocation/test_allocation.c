@@ -1,6 +1,8 @@
 // Memory runs out at each allocation in turn. driver.h says how.
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/cuda.h>
 #include <tenon/dlpack.h>
 
 #include "stages.h"
@@ -310,6 +312,44 @@ static void infer_in_windows(const char* json) {
 
 static void windows_are_inferred_under_a_profiler(void) { sweep(infer_in_windows, CONV_BLOCK); }
 
+// ---- The CUDA back end, on its host run: no GPU ----
+
+static tn_device* host_run;
+
+// The third inference replays a captured graph.
+static void train_and_infer_on_cuda(const char* json) {
+  tn_module* model = fixed_model(json);
+  tn_tensor* on_cpu = input_for(json);
+  ALL_OR_NOTHING(model, tn_module_to_device(model, host_run));
+  tn_tensor* x = MAKE(tensor, tn_tensor_to_device(on_cpu, host_run, OUT));
+  for (int call = 0; call < 3; ++call) note_tensor(MAKE(tensor, tn_module_infer(model, x, OUT)));
+  find_gradients(model, x);
+  tn_optimizer_options* options = NEW(optimizer_options, tn_adam_options_create(0.1, OUT));
+  tn_optimizer* optimizer = NEW(optimizer, tn_optimizer_create_for_module(options, model, OUT));
+  double norm = 0;
+  RETRY(tn_optimizer_clip_grad_norm(optimizer, 0.01, 2, true, &norm));
+  RETRY(tn_optimizer_step(optimizer));
+  note_tensor(MAKE(tensor, tn_tensor_to_device(x, NULL, OUT)));
+  note_module(model);
+  tn_tensors* state = NEW(tensors, tn_module_state_dict(fixed_model(json), OUT));
+  ALL_OR_NOTHING(model, tn_module_load_state_dict(model, state));
+  note_module(model);
+}
+
+static void the_cuda_back_end_passes_the_error_on(void) {
+  static const char kPlugin[] = BUILD_FOLDER "/cuda/libtenon_cuda_host.so";
+  setenv("TENON_CUDA_PLUGIN", kPlugin, 1);
+  host_run = NEW(device, tn_device_create_cuda(0, OUT));
+  // What stands in for NVIDIA's libraries is not under test.
+  const int* in_stand_in = dlsym(dlopen(kPlugin, RTLD_NOW), "tenon_cuda_host_run_depth");
+  assert_non_null(in_stand_in);
+  spare_while(in_stand_in);
+  sweep_on(host_run, train_and_infer_on_cuda, SEQUENCE(CONV("") "," RELU));
+  spare_while(NULL);
+  assert_int_equal(GET(int64_t, tn_device_cuda_counter(host_run, TN_CUDA_COUNTER_LIVE_BYTES, OUT)),
+                   0);
+}
+
 // ---- Tensors and handles ----
 
 static void use_handles(const char* size) {
@@ -357,4 +397,4 @@ TEST_MAIN(TEST(the_first_use_can_be_made_again), TEST(the_first_import_can_be_ma
           TEST(the_resident_size_is_known_without_memory), TEST(models_are_saved_and_opened),
           TEST(weights_are_loaded_whole_or_not_at_all), TEST(tensor_files_are_written),
           TEST(tensor_files_are_read), TEST(a_training_state_is_saved_and_restored),
-          TEST(onnx_models_are_imported))
+          TEST(onnx_models_are_imported), TEST(the_cuda_back_end_passes_the_error_on))
