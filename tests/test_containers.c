@@ -156,6 +156,11 @@ static void graph_operators_compute(void) {
   CHECK_STEP(step(g, "y", "mean", "a", "'dims': 1"), "(2)", 1.5, 3.5);
   CHECK_STEP(step(g, "y", "mean", "a", "'dims': [1], 'keepdim': true"), "(2, 1)", 1.5, 3.5);
 
+  tn_module* padding = graph_on("x");
+  OK(step(padding, "y", "pad", "x",
+          "'mode': 'circular', 'dims': 0, 'pads': [-9223372036854775807, 9223372036854775807]"));
+  FAILS(tn_module_forward(padding, a, OUT), TN_ERROR_INVALID_ARGUMENT, "pads must be at least");
+
   // An unknown size may or may not be 1, so the rank that is left is unknown.
   tn_module* squeezing = graph_on("x");
   OK(step(squeezing, "y", "squeeze", "x", ""));
