@@ -213,8 +213,8 @@ def test_volumes_take_the_models_order_of_axes() -> None:
     write_conv(2)
     write("x.nii", files.nifti(counting(3, 2)))
     gives("run m --input x.nii --nifti-axes ijk", [1, 2, 3, 2], conv_of([0, 3, 1, 4, 2, 5]))
-    for order, given in [("ijk", Array([3, 2], [0, 3, 1, 4, 2, 5])), ("kji", counting(2, 3))]:
-        write("x.npy", files.npy(given))
+    for order, array in [("ijk", Array([3, 2], [0, 3, 1, 4, 2, 5])), ("kji", counting(2, 3))]:
+        write("x.npy", files.npy(array))
         for name in ["x.npy", "x.nii"]:
             succeeds(f"run m --input {name} --output y.nii --nifti-axes {order}")
             assert files.read_nifti(Path("y.nii"))[0] == Array([3, 2, 1, 2], conv_of(range(6)))
