@@ -81,7 +81,7 @@ RENAMED = {
     "tn_onnx_open": "Open",
     "tn_onnx_open_from_memory": "OpenFromMemory",
     "tn_group_create": "New",
-    "tn_group_create_from_communicator": "NewFromCommunicator",
+    "tn_group_from_communicator": "NewFromCommunicator",
     "tn_group_finalize": "Finalize",
 }
 

@@ -30,7 +30,7 @@ UNSAFE = {
     "tn_buffer_create_uninitialized": UNINITIALISED,
     "tn_device_cuda_wait_for_stream": "`stream` must be a valid stream.",
     "tn_empty": UNINITIALISED,
-    "tn_group_create_from_communicator": "`communicator` must be a valid communicator.",
+    "tn_group_from_communicator": "`communicator` must be a valid communicator.",
     "tn_tensor_file_map": "Nothing may change the file in place while its tensors live.",
     "tn_tensor_from_dlpack": MANAGED,
     "tn_tensor_from_dlpack_versioned": MANAGED,

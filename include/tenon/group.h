@@ -48,8 +48,7 @@ TN_API TN_MUST_USE tn_error* tn_group_create(tn_group** out);
  * as `MPI_Comm_c2f(comm)`. The group uses a private copy. Fails with ::TN_ERROR_STATE unless MPI is
  * running, and with ::TN_ERROR_INVALID_ARGUMENT if the number stands for no intracommunicator.
  */
-TN_API TN_MUST_USE tn_error* tn_group_create_from_communicator(int32_t communicator,
-                                                               tn_group** out);
+TN_API TN_MUST_USE tn_error* tn_group_from_communicator(int32_t communicator, tn_group** out);
 /** Adds a reference to a ::tn_group and returns it, or NULL if it is not one. */
 TN_API tn_group* tn_group_retain(TN_OPTIONAL tn_group* handle);
 /**

@@ -88,7 +88,7 @@ tn_error* tn_group_create(tn_group** out) {
   return produce(__func__, out, [] { return new_group(open_world()); });
 }
 
-tn_error* tn_group_create_from_communicator(int32_t communicator, tn_group** out) {
+tn_error* tn_group_from_communicator(int32_t communicator, tn_group** out) {
   return produce(__func__, out, [&] { return new_group(open_communicator(communicator)); });
 }
 

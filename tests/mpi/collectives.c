@@ -28,7 +28,7 @@ static void a_group_is_a_handle_like_any_other(void) {
   FAILS(tn_tensor_rank((tn_tensor*)group, OUT), TN_ERROR_INVALID_HANDLE,
         "is a tn_group, expected a tn_tensor");
   FAILS(tn_group_rank(group, NULL), TN_ERROR_INVALID_ARGUMENT, "out-parameter");
-  FAILS(tn_group_create_from_communicator(12345, OUT), TN_ERROR_INVALID_ARGUMENT, "12345");
+  FAILS(tn_group_from_communicator(12345, OUT), TN_ERROR_INVALID_ARGUMENT, "12345");
   OK(tn_scope_attach(NEW(scope, tn_scope_create(OUT)), group));
   drop(group);
   OK(tn_group_barrier(group));
@@ -199,7 +199,7 @@ static void extreme_numbers_give_results_or_errors(void) {
     FAILS(tn_group_broadcast_module(group, model, number), TN_ERROR_OUT_OF_RANGE, digits);
     const int32_t narrow = number > 0 ? INT32_MAX : number < -1 ? INT32_MIN : -1;
     FAILS(tn_group_all_reduce(group, x, narrow), TN_ERROR_INVALID_ARGUMENT, "no tn_reduce_op");
-    FAILS(tn_group_create_from_communicator(narrow, OUT), TN_ERROR_INVALID_ARGUMENT, "for none");
+    FAILS(tn_group_from_communicator(narrow, OUT), TN_ERROR_INVALID_ARGUMENT, "for none");
     if (number < 0) {
       FAILS(tn_group_set_bucket_bytes(group, number), TN_ERROR_INVALID_ARGUMENT, digits);
       FAILS(tn_group_shard(group, number, true, 0, 0, false, OUT), TN_ERROR_INVALID_ARGUMENT,

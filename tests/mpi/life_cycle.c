@@ -20,7 +20,7 @@ static void* destroy_group(void* group) {
 }
 
 static void the_host_initialises_mpi_without_threads(void) {
-  FAILS(tn_group_create_from_communicator(0, OUT), TN_ERROR_STATE, "not been initialised");
+  FAILS(tn_group_from_communicator(0, OUT), TN_ERROR_STATE, "not been initialised");
   MPI_Init(NULL, NULL);
   tn_group* group = GET(tn_group*, tn_group_create(OUT));
   const int rank = (int)rank_in(group);
@@ -38,12 +38,12 @@ static void the_host_initialises_mpi_without_threads(void) {
 
   MPI_Comm reversed;
   MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
-  tn_group* other = NEW(group, tn_group_create_from_communicator(MPI_Comm_c2f(reversed), OUT));
+  tn_group* other = NEW(group, tn_group_from_communicator(MPI_Comm_c2f(reversed), OUT));
   MPI_Comm_free(&reversed);
   assert_int_equal(rank_in(other), 1 - rank);
   OK(tn_group_barrier(other));
-  FAILS(tn_group_create_from_communicator(MPI_Comm_c2f(MPI_COMM_NULL), OUT),
-        TN_ERROR_INVALID_ARGUMENT, "stands for none");
+  FAILS(tn_group_from_communicator(MPI_Comm_c2f(MPI_COMM_NULL), OUT), TN_ERROR_INVALID_ARGUMENT,
+        "stands for none");
 
   pthread_t thread;
   void* error = NULL;

@@ -62,11 +62,11 @@ func New(s *tenon.Scope) (*Group, error) {
 // [tenon.ErrState] unless MPI is running, and with [tenon.ErrInvalidArgument] if the number stands
 // for no intracommunicator.
 func NewFromCommunicator(s *tenon.Scope, communicator int32) (*Group, error) {
-	c := bridge.Call{Name: "tn_group_create_from_communicator"}
+	c := bridge.Call{Name: "tn_group_from_communicator"}
 	defer c.End()
 	var out rawgroup.Group
 	if c.Ready() {
-		c.Check(rawgroup.GroupCreateFromCommunicator(communicator, &out))
+		c.Check(rawgroup.GroupFromCommunicator(communicator, &out))
 	}
 	return ownGroup(&c, s, out), c.Err()
 }

@@ -59,11 +59,11 @@ public sealed unsafe partial class Group : TenonHandle
     /// with <see cref="Tenon.ErrorCode.State"/> unless MPI is running, and with
     /// <see cref="Tenon.ErrorCode.InvalidArgument"/> if the number stands for no intracommunicator.
     /// </summary>
-    public static Group CreateFromCommunicator(int communicator)
+    public static Group FromCommunicator(int communicator)
     {
         using var arguments = new Arguments();
         nint result;
-        arguments.Check(Native.tn_group_create_from_communicator(communicator, &result));
+        arguments.Check(Native.tn_group_from_communicator(communicator, &result));
         return new Group(result);
     }
 

@@ -7,7 +7,7 @@
 uint64_t tenon_go_group(int function, const tenon_go_frame* f) {
   switch (function) {
     case 0: return (uintptr_t)tn_group_create((void*)f->memory[0]);
-    case 1: return (uintptr_t)tn_group_create_from_communicator(f->word[0], (void*)f->memory[0]);
+    case 1: return (uintptr_t)tn_group_from_communicator(f->word[0], (void*)f->memory[0]);
     case 2: return (uintptr_t)tn_group_retain((tn_group*)(uintptr_t)f->word[0]);
     case 3: tn_group_destroy((tn_group*)(uintptr_t)f->word[0]); return 0;
     case 4: return (uintptr_t)tn_group_finalize();

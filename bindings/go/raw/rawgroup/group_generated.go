@@ -33,13 +33,13 @@ func GroupCreate(out *Group) raw.Error {
 	return raw.Error(invoke(inGroup, 0, &frame{memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// GroupCreateFromCommunicator is like GroupCreate, for the processes of one of the program's own
+// GroupFromCommunicator is like GroupCreate, for the processes of one of the program's own
 // intracommunicators, given as MPI_Comm_c2f(comm). The group uses a private copy. Fails with
 // ErrorState unless MPI is running, and with ErrorInvalidArgument if the number stands for no
 // intracommunicator.
 //
-// It is tn_group_create_from_communicator.
-func GroupCreateFromCommunicator(communicator int32, out *Group) raw.Error {
+// It is tn_group_from_communicator.
+func GroupFromCommunicator(communicator int32, out *Group) raw.Error {
 	return raw.Error(invoke(inGroup, 1, &frame{word: wordArray{uint64(communicator)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

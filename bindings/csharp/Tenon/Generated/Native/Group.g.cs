@@ -24,7 +24,7 @@ public static unsafe partial class Native
     /// number stands for no intracommunicator.
     /// </summary>
     [DllImport(MpiLibrary)]
-    public static extern nint tn_group_create_from_communicator(int communicator, nint* @out);
+    public static extern nint tn_group_from_communicator(int communicator, nint* @out);
 
     /// <summary>Adds a reference to a <c>tn_group</c> and returns it, or NULL if it is not one.</summary>
     [DllImport(MpiLibrary)]

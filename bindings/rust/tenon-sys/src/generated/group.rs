@@ -31,10 +31,7 @@ extern "C" {
     /// unless MPI is running, and with `TN_ERROR_INVALID_ARGUMENT` if the number stands for no
     /// intracommunicator.
     #[must_use]
-    pub fn tn_group_create_from_communicator(
-        communicator: i32,
-        out: *mut *mut tn_group,
-    ) -> *mut tn_error;
+    pub fn tn_group_from_communicator(communicator: i32, out: *mut *mut tn_group) -> *mut tn_error;
     /// Adds a reference to a `tn_group` and returns it, or null if it is not one.
     pub fn tn_group_retain(handle: *mut tn_group) -> *mut tn_group;
     /// Drops a reference to a `tn_group`. The last one frees it. It never calls MPI or waits for

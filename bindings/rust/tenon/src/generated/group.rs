@@ -60,12 +60,12 @@ impl Group {
     /// # Safety
     ///
     /// `communicator` must be a valid communicator.
-    #[doc(alias = "tn_group_create_from_communicator")]
+    #[doc(alias = "tn_group_from_communicator")]
     #[inline]
     pub unsafe fn from_communicator(communicator: i32) -> Result<Group> {
         let mut out = Slot::empty();
         unsafe {
-            check(sys::tn_group_create_from_communicator(
+            check(sys::tn_group_from_communicator(
                 communicator,
                 out.as_mut_ptr(),
             ))
