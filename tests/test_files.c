@@ -165,11 +165,20 @@ static void python_values_are_read_but_never_run(void) {
       metadata(load(pickled(BYTES("ccollections\nOrderedDict\n]](U\1aK\5ea\x85R"))), "a"), "5");
 }
 
+static void tensors_are_never_misnamed_or_silently_lost(void) {
+  const tn_tensor_file* keys = load(FIXTURE("keys.pt"));
+  assert_string_equal(names(NEW(tensors, tn_tensor_file_tensors(keys, "", OUT))), "1 0 #2 2 0.5");
+  ASSERT_VALUES(get(keys, "0"), 1);
+  const tn_tensor_file* extras = load(FIXTURE("extras.pt"));
+  assert_string_equal(skipped(extras), "hyper_parameters.loss average best");
+  FAILS(tn_tensor_file_get(extras, "average", OUT), TN_ERROR_UNIMPLEMENTED, "tensors inside");
+}
+
 static void modules_load_checkpoints_as_people_save_them(void) {
   const char* files[] = {"checkpoint.pt", "checkpoint_legacy.pt", "gpu.pt",
                          "gpu_legacy.pt", "protocol1.pt",         "compiled.pt",
                          "lightning.pt",  "unusual_key.pt",       "no_checksums.pt",
-                         "big_endian.pt", "model.index.json"};
+                         "big_endian.pt", "model.index.json",     "extras.pt"};
   for (size_t i = 0; i < COUNT_OF(files); ++i) {
     set_context("%s", files[i]);
     tn_module* module = model();
@@ -464,6 +473,7 @@ static void bad_arguments_are_refused(void) {
 
 TEST_MAIN(TEST(every_type_is_read_in_every_way), TEST(numpy_arrays_are_read),
           TEST(torch_views_keep_their_storage), TEST(python_values_are_read_but_never_run),
+          TEST(tensors_are_never_misnamed_or_silently_lost),
           TEST(modules_load_checkpoints_as_people_save_them),
           TEST(other_files_are_named_for_what_they_are), TEST(safetensors_headers_are_checked),
           TEST(damaged_pickles_are_refused), TEST(any_byte_but_zero_is_true),

@@ -10,6 +10,18 @@
 namespace tenon::cli {
 namespace {
 
+// The checkpoint's top-level key under which its model lies, with the dot. It is empty if the
+// model is the whole file.
+std::string model_prefix(const TensorFile& file) {
+  const NamedTensors model = get(tn_tensor_file_state_dict, file);
+  if (model.empty()) return "";
+  const tn_tensor* const first = model[0].second;
+  for (const auto& [name, tensor] : get(tn_tensor_file_tensors, file, "")) {
+    if (tensor == first && name != model[0].first) return name.substr(0, name.find('.') + 1);
+  }
+  return "";
+}
+
 // The entries that no tensor can hold. They may only be extras beside a checkpoint's model, such
 // as a pickled loss.
 std::vector<std::string> left_out(const Source& source, const std::string& path) {
@@ -17,10 +29,8 @@ std::vector<std::string> left_out(const Source& source, const std::string& path)
   if (!file) return {};
   std::vector<std::string> skipped = get(tn_tensor_file_skipped, file);
   if (skipped.empty()) return {};
-  const NamedTensors all = get(tn_tensor_file_tensors, file, "");
-  const bool has_model_part = get(tn_tensor_file_state_dict, file).size() < all.size();
-  const auto is_nested = [](const std::string& name) { return name.find('.') != name.npos; };
-  if (!has_model_part || std::ranges::any_of(skipped, is_nested)) {
+  const std::string prefix = model_prefix(file);
+  if (std::ranges::any_of(skipped, [&](const auto& name) { return name.starts_with(prefix); })) {
     fail("{}: these entries have types that Tenon lacks, and would be lost: {}", path,
          joined(skipped));
   }

@@ -1,6 +1,8 @@
 #include "io/pickle.h"
 
+#include <algorithm>
 #include <charconv>
+#include <span>
 
 namespace tenon::io::pickle {
 namespace {
@@ -106,6 +108,11 @@ Operand operand_of(uint8_t opcode) {
 
 void require_whole(bool whole) {
   TN_REQUIRE(whole, kFormat, "the file is truncated inside its pickle");
+}
+
+void add_items(Value& holder, std::span<const Value* const> items) {
+  holder.items.insert(holder.items.end(), items.begin(), items.end());
+  holder.holds_persistent |= std::ranges::any_of(items, &Value::holds_persistent);
 }
 
 // Goes through a file, of which it holds only a part.
@@ -218,9 +225,9 @@ void Reader::run(uint8_t opcode) {
     case kTuple3:
     case kTuple:
     case kFrozenSet: {
-      auto items =
+      const auto items =
           opcode == kTuple || opcode == kFrozenSet ? pop_marked() : pop_items(opcode - kTuple1 + 1);
-      push(Type::kList).items = std::move(items);
+      add_items(push(Type::kList), items);
       return;
     }
     case kAppend: return extend(pop_items(1), false);
@@ -253,17 +260,19 @@ void Reader::run(uint8_t opcode) {
       const auto call = pop_marked();
       require_sound(!call.empty(), "an object has no class");
       Value& arguments = create(Type::kList);
-      arguments.items.assign(call.begin() + 1, call.end());
+      add_items(arguments, std::span(call).subspan(1));
       return push_object(*call[0], arguments);
     }
     case kBuild: {
       const Value& state = pop();
       top().state = &state;
+      top().holds_persistent |= state.holds_persistent;
       return;
     }
     case kBinPersId: {
       const Value& id = pop();
       push(Type::kPersistent).arguments = &id;
+      top().holds_persistent = true;
       return;
     }
     default:
@@ -325,6 +334,7 @@ void Reader::push_object(const Value& callable, const Value& arguments) {
   Value& object = push(Type::kObject);
   object.callable = &callable;
   object.arguments = &arguments.as(Type::kList);
+  object.holds_persistent = arguments.holds_persistent;
 }
 
 Value& Reader::top() {
@@ -359,7 +369,7 @@ void Reader::extend(const std::vector<const Value*>& items, bool keyed) {
                 "items are added to a value that takes none");
   require_sound(!keyed || items.size() % 2 == 0, "a key has no value");
   target.keyed = keyed;
-  target.items.insert(target.items.end(), items.begin(), items.end());
+  add_items(target, items);
 }
 
 void Reader::remember(uint64_t index) {

@@ -46,6 +46,8 @@ struct Value {
   Type type = Type::kNone;
   // An object's items are keys and values in turn.
   bool keyed = false;
+  // It is a kPersistent value, or one of its parts led to one when that part was added.
+  bool holds_persistent = false;
   union {
     int64_t integer = 0;
     double real;

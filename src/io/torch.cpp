@@ -5,6 +5,7 @@
 
 #include "io/numpy.h"
 #include "io/pickle.h"
+#include "ops/values.h"
 
 namespace tenon::io {
 namespace {
@@ -123,6 +124,12 @@ std::string bytes_in(const Value& value) {
   return bytes;
 }
 
+// An object, such as a dataclass or a named tuple, whose tensors no walk over items would meet.
+bool hides_tensors(const Value& value) {
+  return value.type == Type::kObject && value.holds_persistent && value.items.empty() &&
+         !value.is_call("argparse", "Namespace") && !value.is_call("collections", "OrderedDict");
+}
+
 // Turns a checkpoint's nested values into tensors and metadata with dot-joined names.
 class Flattener {
  public:
@@ -159,6 +166,11 @@ class Flattener {
       add([&] { return numpy_array(value); });
     } else if (is_module(value)) {
       add([]() -> Tensor { fail(Code::kUnimplemented, "{}", kWholeModel); });
+    } else if (!open_.empty() && hides_tensors(value)) {
+      add([]() -> Tensor {
+        fail(Code::kUnimplemented,
+             "it is a pickled Python object with tensors inside; save them in a dictionary");
+      });
     } else if (value.type == Type::kList || value.type == Type::kDict ||
                value.type == Type::kObject) {
       visit_container(value);
@@ -193,31 +205,43 @@ class Flattener {
     const Value& holder = is_namespace ? *value.state : value;
     for (size_t i = 0; i < holder.items.size(); i += holder.keyed ? 2 : 1) {
       if (holder.keyed) {
-        visit_item(*holder.items[i], i / 2, *holder.items[i + 1]);
+        visit_item(name_of(*holder.items[i], i / 2), *holder.items[i + 1]);
       } else if (holder.items[i]->items.empty() && holder.items[i]->type != Type::kObject) {
         // Plain values in a list, such as a history of losses, are left out.
         spend(1);
       } else {
-        visit_item(Value(), i, *holder.items[i]);
+        visit_item(std::to_string(i), *holder.items[i]);
       }
     }
     // Python 2 passes an OrderedDict its pairs as an argument.
     if (value.is_call("collections", "OrderedDict") && !value.arguments->items.empty()) {
       size_t index = 0;
       for (const Value* pair : value.arguments->at(0).items)
-        visit_item(pair->at(0), index++, pair->at(1));
+        visit_item(name_of(pair->at(0), index++), pair->at(1));
     }
     if (!path_.empty() && file_.tensors.size() > tensors_before)
       file_.sections.push_back(path_ + ".");
     open_.pop_back();
   }
 
-  void visit_item(const Value& key, size_t position, const Value& value) {
+  // A key without a spelling goes by its position, marked so that it cannot pass for a number.
+  std::string name_of(const Value& key, size_t position) {
+    if (key.type == Type::kString) return clean_text(key.text);
+    if (key.type == Type::kInteger) return std::to_string(key.integer);
+    if (key.type == Type::kFloat) return fmt::format("{}", key.real);
+    if (key.type == Type::kBool) return key.integer ? "True" : "False";
+    if (numpy_function(key) == "scalar" && key.arguments->at(0).is_call("numpy", "dtype")) {
+      const std::string_view type = key.arguments->at(0).arguments->at(0).text;
+      if (type.starts_with('i') || type.starts_with('u'))
+        return std::to_string(ops::item(numpy_array(key)).integer);
+    }
+    return fmt::format("#{}", position);
+  }
+
+  void visit_item(const std::string& name, const Value& value) {
     const size_t length = path_.size();
     if (length > 0) path_ += '.';
-    path_ += key.type == Type::kString    ? clean_text(key.text)
-             : key.type == Type::kInteger ? std::to_string(key.integer)
-                                          : std::to_string(position);
+    path_ += name;
     spend(sizeof(Named<std::string>) + path_.size());
     visit(value);
     path_.resize(length);

@@ -321,6 +321,8 @@ def test_convert_keeps_every_tensor() -> None:
         assert new["format"] == "safetensors" and len(new["tensors"]) == count > 0
         assert sorted(map(str, old["tensors"])) == sorted(map(str, new["tensors"]))
     assert "left out: criterion\n" in succeeds("convert checkpoint.pt out")
+    write("extras.pt", (ROOT / "tests/data/files/extras.pt").read_bytes())
+    assert "left out: hyper_parameters.loss, average, best\n" in succeeds("convert extras.pt out")
     write("x.npy", files.npy(counting(2, 3)))
     succeeds("convert x.npy out")
     assert Path("out").read_bytes().endswith(files.pack("<", "f", range(6)))
