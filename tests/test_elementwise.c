@@ -475,6 +475,24 @@ static void a_refused_change_leaves_the_tensor(void) {
   ASSERT_VALUES(whole, 1, 2);
 }
 
+static void an_integer_bound_never_wraps(void) {
+  tn_tensor* bytes = VECTOR(TN_UINT8, 2, 250);
+  tn_tensor* small = VECTOR(TN_INT8, -5, 5);
+  ASSERT_TYPED(tn_maximum_scalar_int64(bytes, -3, OUT), TN_UINT8, 2, 250);
+  ASSERT_TYPED(tn_minimum_scalar_int64(small, 300, OUT), TN_INT8, -5, 5);
+  FAILS(tn_minimum_scalar_int64(bytes, -1, OUT), TN_ERROR_OUT_OF_RANGE, "-1 does not fit uint8");
+  FAILS(tn_minimum_scalar_int64(small, -129, OUT), TN_ERROR_OUT_OF_RANGE, "-129 does not fit int8");
+  FAILS(tn_maximum_scalar_int64(small, 300, OUT), TN_ERROR_OUT_OF_RANGE, "300 does not fit int8");
+}
+
+static void bools_are_squared_and_scaled_as_in_pytorch(void) {
+  tn_tensor* flags = VECTOR(TN_BOOL, 1, 1, 0, 0);
+  tn_tensor* other = VECTOR(TN_BOOL, 1, 0, 1, 0);
+  ASSERT_TYPED(tn_square(flags, OUT), TN_INT64, 1, 1, 0, 0);
+  OK(tn_tensor_add_scaled_inplace(flags, other, -1));
+  ASSERT_VALUES(flags, 1, 1, 1, 0);
+}
+
 static void changing_a_saved_tensor_fails_the_backward_pass(void) {
   tn_tensor* x = with_grad(VECTOR(TN_FLOAT32, 3));
   tn_tensor* y = TENSOR(tn_square(x, OUT));
@@ -493,5 +511,6 @@ TEST_MAIN(TEST(unary_functions_are_within_a_few_ulps),
           TEST(logic_treats_non_zero_as_true), TEST(where_and_masked_fill_select),
           TEST(clamp_limits_both_sides), TEST(results_follow_the_inputs_memory_order),
           TEST(arithmetic_works_in_place), TEST(an_overlapping_operand_is_read_first),
-          TEST(a_refused_change_leaves_the_tensor),
+          TEST(a_refused_change_leaves_the_tensor), TEST(an_integer_bound_never_wraps),
+          TEST(bools_are_squared_and_scaled_as_in_pytorch),
           TEST(changing_a_saved_tensor_fails_the_backward_pass))

@@ -91,6 +91,12 @@ static void binary_cross_entropy_follows_its_formula(void) {
   OK(tn_loss_options_set_pos_weight(options, VECTOR(TN_FLOAT32, 1, 2, 3)));
   FAILS(tn_bce_with_logits_loss(logits, target, options, OUT), TN_ERROR_SHAPE,
         "pos_weight of shape (3)");
+  OK(tn_loss_options_set_weight(options, f64(EMPTY, DOUBLES(2))));
+  OK(tn_loss_options_set_pos_weight(options, f64(EMPTY, DOUBLES(4))));
+  OK(tn_loss_options_set_reduction(options, TN_REDUCTION_NONE));
+  ASSERT_SAME(TENSOR(tn_bce_with_logits_loss(f32(EMPTY, DOUBLES(-100)), f32(EMPTY, DOUBLES(1)),
+                                             options, OUT)),
+              f32(EMPTY, DOUBLES(800)));
 }
 
 static void binary_cross_entropy_survives_certainty(void) {
@@ -279,6 +285,7 @@ static void distances_compare_vectors(void) {
   tn_tensor* a = f32(DIMS(2, 2), DOUBLES(3, 4, 0, 0));
   tn_tensor* b = VECTOR(TN_FLOAT32, 0, -2);
   ASSERT_VALUES(TENSOR(tn_cosine_similarity(a, b, 1, 1e-8, OUT)), -0.8, 0);
+  ASSERT_VALUES(TENSOR(tn_cosine_similarity(a, as_dtype(b, TN_INT8), 1, 1e-8, OUT)), -0.8, 0);
   ASSERT_VALUES(TENSOR(tn_cosine_similarity(a, VECTOR(TN_FLOAT32, 1), -1, 1e-8, OUT)),
                 1.4 / sqrt(2), 0);
   ASSERT_SAME(TENSOR(tn_pairwise_distance(a, b, 1, 0.5, true, OUT)),

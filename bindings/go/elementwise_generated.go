@@ -297,7 +297,7 @@ func (t *Tensor) MinimumScalar(s *Scope, other float64) *Tensor {
 
 // MinimumScalarInt64 gives the smaller of t and other for each element. Integers stay integers. NaN
 // wins, and a tie splits the gradient evenly. Fails with [ErrInvalidArgument] for float16 or
-// bfloat16.
+// bfloat16, and with [ErrOutOfRange] if other is below all that an integer type can hold.
 func (t *Tensor) MinimumScalarInt64(s *Scope, other int64) *Tensor {
 	c := bridge.Call{Name: "tn_minimum_scalar_int64", Chains: true}
 	defer c.End()
@@ -339,7 +339,7 @@ func (t *Tensor) MaximumScalar(s *Scope, other float64) *Tensor {
 
 // MaximumScalarInt64 gives the larger of t and other for each element. Integers stay integers. NaN
 // wins, and a tie splits the gradient evenly. Fails with [ErrInvalidArgument] for float16 or
-// bfloat16.
+// bfloat16, and with [ErrOutOfRange] if other is above all that an integer type can hold.
 func (t *Tensor) MaximumScalarInt64(s *Scope, other int64) *Tensor {
 	c := bridge.Call{Name: "tn_maximum_scalar_int64", Chains: true}
 	defer c.End()
@@ -724,7 +724,8 @@ func (t *Tensor) Sign(s *Scope) *Tensor {
 	return ownTensor(&c, s, out)
 }
 
-// Square squares each element. Fails with [ErrInvalidArgument] for float16 or bfloat16.
+// Square squares each element. Bools give int64. Fails with [ErrInvalidArgument] for float16 or
+// bfloat16.
 func (t *Tensor) Square(s *Scope) *Tensor {
 	c := bridge.Call{Name: "tn_square", Chains: true}
 	defer c.End()

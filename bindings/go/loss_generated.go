@@ -741,7 +741,7 @@ func DiceLoss(s *Scope, input *Tensor, target *Tensor, options *LossOptions) *Te
 // broadcast. A length below eps counts as eps. PyTorch's defaults are 1 and 1e-8.
 //
 // Fails with [ErrShape] unless they broadcast; with [ErrInvalidArgument] if eps is negative, or
-// either is not float32 or float64; and with [ErrOutOfRange] if dim is out of range.
+// they do not promote to float32 or float64; and with [ErrOutOfRange] if dim is out of range.
 func CosineSimilarity(s *Scope, x1 *Tensor, x2 *Tensor, dim int64, eps float64) *Tensor {
 	c := bridge.Call{Name: "tn_cosine_similarity", Chains: true}
 	defer c.End()

@@ -158,7 +158,8 @@ TN_API TN_MUST_USE tn_error* tn_minimum_scalar(const tn_tensor* input, double ot
                                                tn_tensor** out);
 /**
  * Gives the smaller of `input` and `other` for each element. Integers stay integers. NaN wins, and
- * a tie splits the gradient evenly. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16.
+ * a tie splits the gradient evenly. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16,
+ * and with ::TN_ERROR_OUT_OF_RANGE if `other` is below all that an integer type can hold.
  */
 TN_API TN_MUST_USE tn_error* tn_minimum_scalar_int64(const tn_tensor* input, int64_t other,
                                                      tn_tensor** out);
@@ -178,7 +179,8 @@ TN_API TN_MUST_USE tn_error* tn_maximum_scalar(const tn_tensor* input, double ot
                                                tn_tensor** out);
 /**
  * Gives the larger of `input` and `other` for each element. Integers stay integers. NaN wins, and a
- * tie splits the gradient evenly. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16.
+ * tie splits the gradient evenly. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16,
+ * and with ::TN_ERROR_OUT_OF_RANGE if `other` is above all that an integer type can hold.
  */
 TN_API TN_MUST_USE tn_error* tn_maximum_scalar_int64(const tn_tensor* input, int64_t other,
                                                      tn_tensor** out);
@@ -328,7 +330,10 @@ TN_API TN_MUST_USE tn_error* tn_abs(const tn_tensor* input, tn_tensor** out);
  * float16 or bfloat16.
  */
 TN_API TN_MUST_USE tn_error* tn_sign(const tn_tensor* input, tn_tensor** out);
-/** Squares each element. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16. */
+/**
+ * Squares each element. Bools give int64. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or
+ * bfloat16.
+ */
 TN_API TN_MUST_USE tn_error* tn_square(const tn_tensor* input, tn_tensor** out);
 /** Rounds each element down. Fails with ::TN_ERROR_INVALID_ARGUMENT for float16 or bfloat16. */
 TN_API TN_MUST_USE tn_error* tn_floor(const tn_tensor* input, tn_tensor** out);

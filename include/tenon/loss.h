@@ -291,8 +291,8 @@ TN_API TN_MUST_USE tn_error* tn_dice_loss(const tn_tensor* input, const tn_tenso
  * A length below `eps` counts as `eps`. PyTorch's defaults are 1 and 1e-8.
  *
  * Fails with ::TN_ERROR_SHAPE unless they broadcast; with ::TN_ERROR_INVALID_ARGUMENT if `eps` is
- * negative, or either is not float32 or float64; and with ::TN_ERROR_OUT_OF_RANGE if `dim` is out
- * of range.
+ * negative, or they do not promote to float32 or float64; and with ::TN_ERROR_OUT_OF_RANGE if `dim`
+ * is out of range.
  */
 TN_API TN_MUST_USE tn_error* tn_cosine_similarity(const tn_tensor* x1, const tn_tensor* x2,
                                                   int64_t dim, double eps, tn_tensor** out);

@@ -242,11 +242,22 @@ UnaryFunction power_function(double exponent) {
   return exponent == -1 ? kReciprocal : kIdentity;
 }
 
+// A bound may lie outside an integer type only on the side where it cuts nothing. On the other, the
+// result would wrap around and break the bound.
+void check_integer_bound(DType dtype, Scalar bound, bool lower) {
+  if ((bound.integer < 0) == lower) return;
+  TN_REQUIRE(fits(bound, dtype) && (dtype != DType::kUInt8 || bound.integer >= 0), kOutOfRange,
+             "the value {} does not fit {}", bound.integer, dtype_name(dtype));
+}
+
 Tensor with_scalar(BinaryFunction function, const Tensor& x, Scalar value, bool value_first) {
   // Float32 would round large integers, so a whole number is compared as an integer.
   if (prim::Binary::compares(function)) value = integral_if_whole(value);
   const bool as_is = prim::Binary::compares(function) && value.integral;
   const DType dtype = as_is ? x.dtype() : working_type(function, result_type(x, value));
+  const bool bounds = function == BinaryFunction::kMinimum || function == BinaryFunction::kMaximum;
+  if (bounds && is_integer(dtype))
+    check_integer_bound(dtype, value, function == BinaryFunction::kMaximum);
   return apply(BinaryScalarOp({function, value, value_first}), as_type(x, dtype));
 }
 
@@ -268,6 +279,7 @@ Tensor operand_for(const Tensor& target, const Tensor& x) {
 void accumulate_into(prim::Accumulate step, const Tensor& target, const Tensor& b,
                      const Tensor& c) {
   if (!step.scale.integral) require_storable(DType::kFloat32, target);
+  if (target.dtype() == DType::kBool) step.scale = stored_as(DType::kBool, step.scale);
   apply_into(AccumulateOp(step), {target, operand_for(target, b), c ? operand_for(target, c) : c},
              target);
 }
@@ -275,16 +287,6 @@ void accumulate_into(prim::Accumulate step, const Tensor& target, const Tensor& 
 DType clamped_type(const Tensor& x, Scalar low, Scalar high) {
   const DType dtype = low.real == -INFINITY ? x.dtype() : result_type(x, low);
   return high.real == INFINITY ? dtype : promote_types(dtype, result_type(x, high));
-}
-
-// An integer bound. One that lies outside the type on the side where it cuts nothing is allowed.
-Scalar integer_bound(DType dtype, Scalar bound, bool lower) {
-  if (!bound.integral) return lower ? INT64_MIN : INT64_MAX;
-  if ((bound.integer < 0) == lower) return bound;
-  // A value to store would wrap around, which makes no sense for a bound.
-  TN_REQUIRE(dtype != DType::kUInt8 || bound.integer >= 0, kOutOfRange,
-             "the value {} does not fit uint8", bound.integer);
-  return stored_as(dtype, bound);
 }
 
 prim::Unary real_clamp(Scalar low, Scalar high) {
@@ -325,6 +327,9 @@ DType result_type(const Tensor& a, Scalar b) {
 
 Tensor unary(const Tensor& x, const prim::Unary& function) {
   if (function.function == UnaryFunction::kIdentity) return x;
+  if (x.dtype() == DType::kBool && function.function == UnaryFunction::kSquare) {
+    return cast(x, DType::kInt64);
+  }
   if (is_floating(x.dtype()) || keeps_integers(function.function)) {
     return apply(UnaryOp(function), x);
   }
@@ -387,7 +392,7 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value) {
 Tensor clamp(const Tensor& x, Scalar low, Scalar high) {
   const DType dtype = clamped_type(x, low, high);
   if (is_floating(dtype)) return unary(as_type(x, dtype), real_clamp(low, high));
-  return minimum(maximum(x, integer_bound(dtype, low, true)), integer_bound(dtype, high, false));
+  return minimum(maximum(x, low.integral ? low : INT64_MIN), high.integral ? high : INT64_MAX);
 }
 
 void binary_into(BinaryFunction function, const Tensor& target, const Tensor& other) {

@@ -60,6 +60,8 @@ Tensor weighted(const Tensor& x, const Tensor& weight) { return weight ? mul(x, 
 // A weight for each element of `x`.
 Tensor element_weights(const Tensor& weight, const Tensor& x, const char* name) {
   if (!weight) return weight;
+  // A loss's options hold a scalar weight as a vector of one.
+  if (x.rank() == 0 && weight.sizes() == Dims{1}) return cast(squeeze(weight, 0), x.dtype());
   TN_REQUIRE(broadcasts_to(weight.sizes(), x.sizes()), kShape,
              "{} of shape {} does not broadcast to the input's shape {}", name, weight.shape_text(),
              x.shape_text());
@@ -188,7 +190,11 @@ Tensor cross_entropy(const Tensor& x, const Tensor& target, const ClassLoss& los
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
   const Dims sizes = broadcast_sizes(a.sizes(), b.sizes());
-  const auto direction = [&](const Tensor& x) { return normalize(expand(x, sizes), 2, dim, eps); };
+  const DType dtype = result_type(a, b);
+  const auto direction = [&](const Tensor& x) {
+    require_computable(x.dtype());
+    return normalize(expand(cast(x, dtype), sizes), 2, dim, eps);
+  };
   return sum(mul(direction(a), direction(b)), {dim});
 }
 

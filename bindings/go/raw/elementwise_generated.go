@@ -188,7 +188,7 @@ func MinimumScalar(input Tensor, other float64, out *Tensor) Error {
 
 // MinimumScalarInt64 gives the smaller of input and other for each element. Integers stay integers.
 // NaN wins, and a tie splits the gradient evenly. Fails with ErrorInvalidArgument for float16 or
-// bfloat16.
+// bfloat16, and with ErrorOutOfRange if other is below all that an integer type can hold.
 //
 // It is tn_minimum_scalar_int64.
 func MinimumScalarInt64(input Tensor, other int64, out *Tensor) Error {
@@ -215,7 +215,7 @@ func MaximumScalar(input Tensor, other float64, out *Tensor) Error {
 
 // MaximumScalarInt64 gives the larger of input and other for each element. Integers stay integers.
 // NaN wins, and a tie splits the gradient evenly. Fails with ErrorInvalidArgument for float16 or
-// bfloat16.
+// bfloat16, and with ErrorOutOfRange if other is above all that an integer type can hold.
 //
 // It is tn_maximum_scalar_int64.
 func MaximumScalarInt64(input Tensor, other int64, out *Tensor) Error {
@@ -446,7 +446,8 @@ func Sign(input Tensor, out *Tensor) Error {
 	return Error(invoke(inElementwise, 51, &frame{word: wordArray{uint64(input)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// Square squares each element. Fails with ErrorInvalidArgument for float16 or bfloat16.
+// Square squares each element. Bools give int64. Fails with ErrorInvalidArgument for float16 or
+// bfloat16.
 //
 // It is tn_square.
 func Square(input Tensor, out *Tensor) Error {

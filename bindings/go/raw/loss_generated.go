@@ -419,7 +419,7 @@ func DiceLoss(input Tensor, target Tensor, options LossOptions, out *Tensor) Err
 // broadcast. A length below eps counts as eps. PyTorch's defaults are 1 and 1e-8.
 //
 // Fails with ErrorShape unless they broadcast; with ErrorInvalidArgument if eps is negative, or
-// either is not float32 or float64; and with ErrorOutOfRange if dim is out of range.
+// they do not promote to float32 or float64; and with ErrorOutOfRange if dim is out of range.
 //
 // It is tn_cosine_similarity.
 func CosineSimilarity(x1 Tensor, x2 Tensor, dim int64, eps float64, out *Tensor) Error {

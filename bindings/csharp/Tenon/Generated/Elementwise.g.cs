@@ -278,7 +278,9 @@ public unsafe partial class Tensor
     /// <summary>
     /// Gives the smaller of <c>input</c> and <c>other</c> for each element. Integers stay integers. NaN
     /// wins, and a tie splits the gradient evenly. Fails with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or bfloat16.
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or bfloat16, and with
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>other</c> is below all that an integer type can
+    /// hold.
     /// </summary>
     public Tensor Minimum(long other)
     {
@@ -318,7 +320,9 @@ public unsafe partial class Tensor
     /// <summary>
     /// Gives the larger of <c>input</c> and <c>other</c> for each element. Integers stay integers. NaN
     /// wins, and a tie splits the gradient evenly. Fails with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or bfloat16.
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or bfloat16, and with
+    /// <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>other</c> is above all that an integer type can
+    /// hold.
     /// </summary>
     public Tensor Maximum(long other)
     {
@@ -659,8 +663,8 @@ public unsafe partial class Tensor
     }
 
     /// <summary>
-    /// Squares each element. Fails with <see cref="Tenon.ErrorCode.InvalidArgument"/> for float16 or
-    /// bfloat16.
+    /// Squares each element. Bools give int64. Fails with <see cref="Tenon.ErrorCode.InvalidArgument"/>
+    /// for float16 or bfloat16.
     /// </summary>
     public Tensor Square()
     {

@@ -721,8 +721,8 @@ public static unsafe partial class Functional
     /// </summary>
     /// <remarks>
     /// Fails with <see cref="Tenon.ErrorCode.Shape"/> unless they broadcast; with
-    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> if <c>eps</c> is negative, or either is not
-    /// float32 or float64; and with <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>dim</c> is out of
+    /// <see cref="Tenon.ErrorCode.InvalidArgument"/> if <c>eps</c> is negative, or they do not promote
+    /// to float32 or float64; and with <see cref="Tenon.ErrorCode.OutOfRange"/> if <c>dim</c> is out of
     /// range.
     /// </remarks>
     public static Tensor CosineSimilarity(Tensor x1, Tensor x2, long dim = 1, double eps = 1e-8)

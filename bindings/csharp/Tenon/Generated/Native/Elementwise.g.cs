@@ -166,7 +166,8 @@ public static unsafe partial class Native
     /// <summary>
     /// Gives the smaller of <c>input</c> and <c>other</c> for each element. Integers stay integers. NaN
     /// wins, and a tie splits the gradient evenly. Fails with <c>TN_ERROR_INVALID_ARGUMENT</c> for
-    /// float16 or bfloat16.
+    /// float16 or bfloat16, and with <c>TN_ERROR_OUT_OF_RANGE</c> if <c>other</c> is below all that an
+    /// integer type can hold.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_minimum_scalar_int64(nint input, long other, nint* @out);
@@ -191,7 +192,8 @@ public static unsafe partial class Native
     /// <summary>
     /// Gives the larger of <c>input</c> and <c>other</c> for each element. Integers stay integers. NaN
     /// wins, and a tie splits the gradient evenly. Fails with <c>TN_ERROR_INVALID_ARGUMENT</c> for
-    /// float16 or bfloat16.
+    /// float16 or bfloat16, and with <c>TN_ERROR_OUT_OF_RANGE</c> if <c>other</c> is above all that an
+    /// integer type can hold.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_maximum_scalar_int64(nint input, long other, nint* @out);
@@ -387,7 +389,8 @@ public static unsafe partial class Native
     public static extern nint tn_sign(nint input, nint* @out);
 
     /// <summary>
-    /// Squares each element. Fails with <c>TN_ERROR_INVALID_ARGUMENT</c> for float16 or bfloat16.
+    /// Squares each element. Bools give int64. Fails with <c>TN_ERROR_INVALID_ARGUMENT</c> for float16
+    /// or bfloat16.
     /// </summary>
     [DllImport(CoreLibrary)]
     public static extern nint tn_square(nint input, nint* @out);

@@ -350,7 +350,7 @@ public static unsafe partial class Native
     /// </summary>
     /// <remarks>
     /// Fails with <c>TN_ERROR_SHAPE</c> unless they broadcast; with <c>TN_ERROR_INVALID_ARGUMENT</c> if
-    /// <c>eps</c> is negative, or either is not float32 or float64; and with
+    /// <c>eps</c> is negative, or they do not promote to float32 or float64; and with
     /// <c>TN_ERROR_OUT_OF_RANGE</c> if <c>dim</c> is out of range.
     /// </remarks>
     [DllImport(CoreLibrary)]

@@ -184,7 +184,8 @@ extern "C" {
     ) -> *mut tn_error;
     /// Gives the smaller of `input` and `other` for each element. Integers stay integers. NaN wins,
     /// and a tie splits the gradient evenly. Fails with `TN_ERROR_INVALID_ARGUMENT` for float16 or
-    /// bfloat16.
+    /// bfloat16, and with `TN_ERROR_OUT_OF_RANGE` if `other` is below all that an integer type can
+    /// hold.
     #[must_use]
     pub fn tn_minimum_scalar_int64(
         input: *const tn_tensor,
@@ -211,7 +212,8 @@ extern "C" {
     ) -> *mut tn_error;
     /// Gives the larger of `input` and `other` for each element. Integers stay integers. NaN wins,
     /// and a tie splits the gradient evenly. Fails with `TN_ERROR_INVALID_ARGUMENT` for float16 or
-    /// bfloat16.
+    /// bfloat16, and with `TN_ERROR_OUT_OF_RANGE` if `other` is above all that an integer type can
+    /// hold.
     #[must_use]
     pub fn tn_maximum_scalar_int64(
         input: *const tn_tensor,
@@ -416,7 +418,8 @@ extern "C" {
     /// for float16 or bfloat16.
     #[must_use]
     pub fn tn_sign(input: *const tn_tensor, out: *mut *mut tn_tensor) -> *mut tn_error;
-    /// Squares each element. Fails with `TN_ERROR_INVALID_ARGUMENT` for float16 or bfloat16.
+    /// Squares each element. Bools give int64. Fails with `TN_ERROR_INVALID_ARGUMENT` for float16
+    /// or bfloat16.
     #[must_use]
     pub fn tn_square(input: *const tn_tensor, out: *mut *mut tn_tensor) -> *mut tn_error;
     /// Rounds each element down. Fails with `TN_ERROR_INVALID_ARGUMENT` for float16 or bfloat16.

@@ -340,8 +340,8 @@ extern "C" {
     /// broadcast. A length below `eps` counts as `eps`. PyTorch's defaults are 1 and 1e-8.
     ///
     /// Fails with `TN_ERROR_SHAPE` unless they broadcast; with `TN_ERROR_INVALID_ARGUMENT` if `eps`
-    /// is negative, or either is not float32 or float64; and with `TN_ERROR_OUT_OF_RANGE` if `dim`
-    /// is out of range.
+    /// is negative, or they do not promote to float32 or float64; and with `TN_ERROR_OUT_OF_RANGE`
+    /// if `dim` is out of range.
     #[must_use]
     pub fn tn_cosine_similarity(
         x1: *const tn_tensor,

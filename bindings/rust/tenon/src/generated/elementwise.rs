@@ -552,7 +552,8 @@ impl Tensor {
         out.take()
     }
 
-    /// Squares each element. Fails with [`Code::InvalidArgument`] for float16 or bfloat16.
+    /// Squares each element. Bools give int64. Fails with [`Code::InvalidArgument`] for float16 or
+    /// bfloat16.
     #[doc(alias = "tn_square")]
     #[inline]
     pub fn square(&self) -> Result<Tensor> {

@@ -624,8 +624,8 @@ impl Tensor {
     /// broadcast. A length below `eps` counts as `eps`. PyTorch's defaults are 1 and 1e-8.
     ///
     /// Fails with [`Code::Shape`] unless they broadcast; with [`Code::InvalidArgument`] if `eps` is
-    /// negative, or either is not float32 or float64; and with [`Code::OutOfRange`] if `dim` is out
-    /// of range.
+    /// negative, or they do not promote to float32 or float64; and with [`Code::OutOfRange`] if
+    /// `dim` is out of range.
     #[doc(alias = "tn_cosine_similarity")]
     #[inline]
     pub fn cosine_similarity(&self, x2: &Tensor, dim: i64, eps: f64) -> Result<Tensor> {
