@@ -375,6 +375,8 @@ static void schedules_give_pytorchs_rates(void) {
   ASSERT_RATES(tn_linear_lr_create(o, 0.2, 1, 4, OUT), 0.2, 0.4, 0.6, 0.8, 1, 1);
   ASSERT_RATES(tn_linear_lr_create(o, 1, 0, 2, OUT), 1, 0.5, 0, 0);
   ASSERT_RATES(tn_constant_lr_create(o, 0.25, 2, OUT), 0.25, 0.25, 1, 1);
+  ASSERT_RATES(tn_linear_lr_create(o, 0.2, 0.5, 0, OUT), 0.5, 0.5, 0.5);
+  ASSERT_RATES(tn_constant_lr_create(o, 0.25, 0, OUT), 1, 1, 1);
 }
 
 static void schedules_combine(void) {
@@ -383,6 +385,11 @@ static void schedules_combine(void) {
                                          SCHEDULER(tn_cosine_annealing_lr_create(o, 4, 0, OUT))),
                               DIMS(3), OUT),
       0.25, 0.5, 0.75, 1, 0.8535533906, 0.5, 0.1464466094, 0);
+  ASSERT_RATES(
+      tn_sequential_lr_create(SCHEDULERS(SCHEDULER(tn_linear_lr_create(o, 0.25, 1, 0, OUT)),
+                                         SCHEDULER(tn_exponential_lr_create(o, 0.5, OUT))),
+                              DIMS(0), OUT),
+      1, 0.5, 0.25);
   ASSERT_RATES(tn_chained_scheduler_create(
                    SCHEDULERS(SCHEDULER(tn_linear_lr_create(o, 0.5, 1, 2, OUT)),
                               SCHEDULER(tn_cosine_annealing_lr_create(o, 4, 0.1, OUT))),
@@ -404,7 +411,8 @@ static void bad_schedules_are_refused(void) {
   FAILS(tn_multi_step_lr_create(o, DIMS(-1), 0.5, OUT), invalid, "milestone");
   FAILS(tn_cosine_annealing_lr_create(o, 0, 0, OUT), invalid, "t_max");
   FAILS(tn_linear_lr_create(o, 0, 1, 5, OUT), invalid, "start_factor");
-  FAILS(tn_constant_lr_create(o, 0.5, 0, OUT), invalid, "total_iters");
+  FAILS(tn_linear_lr_create(o, 0.5, 1, -1, OUT), invalid, "total_iters");
+  FAILS(tn_constant_lr_create(o, 0.5, -1, OUT), invalid, "total_iters");
   tn_lr_scheduler* s = SCHEDULER(tn_exponential_lr_create(o, 0.5, OUT));
   FAILS(tn_sequential_lr_create(SCHEDULERS(s, s), EMPTY, OUT), invalid, "need 1 milestones");
   FAILS(tn_sequential_lr_create(SCHEDULERS(s, s, s), DIMS(5, 2), OUT), invalid, "must rise");

@@ -36,6 +36,12 @@ void check_count(const char* name, int64_t value) {
   TN_REQUIRE(value > 0, kInvalidArgument, "{} must be positive, got {}", name, value);
 }
 
+// A warm-up may be switched off by giving it no epochs.
+void check_length(int64_t total_iters) {
+  TN_REQUIRE(total_iters >= 0, kInvalidArgument, "total_iters may not be negative, got {}",
+             total_iters);
+}
+
 void check_amount(const char* name, double value) {
   TN_REQUIRE(value >= 0 && std::isfinite(value), kInvalidArgument,
              "{} must be finite and not negative, got {}", name, value);
@@ -90,21 +96,22 @@ Ref<Schedule> linear_schedule(double start_factor, double end_factor, int64_t to
   check_factor("start_factor", start_factor);
   TN_REQUIRE(end_factor >= 0 && end_factor <= 1, kInvalidArgument,
              "end_factor must be in [0, 1], got {}", end_factor);
-  check_count("total_iters", total_iters);
+  check_length(total_iters);
   const auto factor = [=](int64_t epoch) {
     return std::lerp(start_factor, end_factor,
                      static_cast<double>(epoch) / static_cast<double>(total_iters));
   };
   return schedule_of([=](int64_t epoch, double rate, double /*initial_rate*/) {
-    if (epoch == 0) return rate * start_factor;
+    if (epoch == 0) return rate * (total_iters == 0 ? end_factor : start_factor);
     return epoch > total_iters ? rate : rate * factor(epoch) / factor(epoch - 1);
   });
 }
 
 Ref<Schedule> constant_schedule(double factor, int64_t total_iters) {
   check_factor("factor", factor);
-  check_count("total_iters", total_iters);
+  check_length(total_iters);
   return schedule_of([=](int64_t epoch, double rate, double /*initial_rate*/) {
+    if (total_iters == 0) return rate;
     return epoch == 0 ? rate * factor : epoch == total_iters ? rate / factor : rate;
   });
 }
