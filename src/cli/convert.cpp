@@ -17,7 +17,10 @@ std::string model_prefix(const TensorFile& file) {
   if (model.empty()) return "";
   const tn_tensor* const first = model[0].second;
   for (const auto& [name, tensor] : get(tn_tensor_file_tensors, file, "")) {
-    if (tensor == first && name != model[0].first) return name.substr(0, name.find('.') + 1);
+    if (tensor != first || name == model[0].first) continue;
+    // The name may have lost only a wrapper's level, further down.
+    std::string prefix = name.substr(0, name.find('.') + 1);
+    if (get(tn_tensor_file_tensors, file, prefix.c_str()).size() >= model.size()) return prefix;
   }
   return "";
 }

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -330,6 +331,10 @@ def test_convert_keeps_every_tensor() -> None:
     fails("convert types.npz out", 1, "types.npz")
     write("types.pt", (ROOT / "tests/data/files/types.pt").read_bytes())
     fails("convert types.pt out", 1, "would be lost")
+    with zipfile.ZipFile("wrapped.npz", "w") as archive:
+        for name, kind in [("a.module.w", b"<f4"), ("b.w", b"<f4"), ("b.text", b"<U1")]:
+            archive.writestr(name + ".npy", files.npy(counting(2)).replace(b"<f4", kind))
+    fails("convert wrapped.npz out", 1, "would be lost: b.text")
 
 
 def test_onnx_is_known_by_content_and_converts_whole() -> None:
