@@ -169,6 +169,15 @@ static void graph_operators_compute(void) {
   assert_int_equal(GET(int64_t, tn_shape_rank(open, OUT)), TN_UNKNOWN);
 }
 
+static void graph_operators_take_what_onnx_allows(void) {
+  tn_tensor* a = f32(DIMS(2, 2, 1), DOUBLES(1, 2, 3, 4));
+  tn_tensor* b = VECTOR(TN_FLOAT32, 5, 7);
+  CHECK_STEP(step(g, "y", "instance_norm", "a, b, b", ""), "(2, 2, 1)", 5, 7, 5, 7);
+  a = VECTOR(TN_INT64, -2, 3);
+  b = VECTOR(TN_INT64, 5, 7);
+  CHECK_STEP(step(g, "y", "prelu", "a, b", ""), "(2)", -10, 3);
+}
+
 static void a_graph_has_several_inputs_and_outputs(void) {
   tn_max_pool_options* options = NEW(max_pool_options, tn_max_pool1d_options_create(DIMS(2), OUT));
   OK(tn_max_pool_options_set_return_indices(options, true));
@@ -361,9 +370,9 @@ static void values_are_freed_after_their_last_use(void) {
 
 TEST_MAIN(TEST(a_sequence_runs_in_order), TEST(a_fused_activation_changes_no_value_or_gradient),
           TEST(lists_and_dictionaries_only_hold), TEST(a_graph_builds_a_residual_block),
-          TEST(graph_operators_compute), TEST(a_graph_has_several_inputs_and_outputs),
-          TEST(inputs_and_outputs_have_any_names), TEST(sizes_are_computed_without_data),
-          TEST(sizes_from_an_input_are_read_on_each_call),
+          TEST(graph_operators_compute), TEST(graph_operators_take_what_onnx_allows),
+          TEST(a_graph_has_several_inputs_and_outputs), TEST(inputs_and_outputs_have_any_names),
+          TEST(sizes_are_computed_without_data), TEST(sizes_from_an_input_are_read_on_each_call),
           TEST(a_step_runs_only_when_its_condition_holds),
           TEST(a_refused_step_leaves_the_graph_as_it_was),
           TEST(values_are_freed_after_their_last_use))

@@ -71,6 +71,12 @@ Tensor fmod_step(Args a) {
   return ops::mul(ops::sign(a[0]), ops::remainder(ops::abs(a[0]), ops::abs(a[1])));
 }
 
+Tensor prelu_step(Args a) {
+  const Tensor x = a[0];
+  if (is_floating(x.dtype())) return ops::binary(BinaryFunction::kPrelu, x, a[1]);
+  return ops::where(ops::lt(x, 0), ops::mul(x, a[1]), x);
+}
+
 Tensor hardsigmoid_step(Args a) {
   const double alpha = a.real("alpha", 1.0 / 6);
   const double beta = a.real("beta", 0.5);
@@ -226,7 +232,7 @@ constexpr GraphOperator kArithmetic[] = {
     of_two("pow", binary_step<BinaryFunction::kPow>, "keep_dtype:bool?"),
     of_two("remainder", binary_step<BinaryFunction::kRemainder>),
     of_two("fmod", fmod_step),
-    of_two("prelu", [](Args a) { return ops::binary(BinaryFunction::kPrelu, a[0], a[1]); }),
+    of_two("prelu", prelu_step),
     of_two("eq", binary_step<BinaryFunction::kEq>),
     of_two("ne", binary_step<BinaryFunction::kNe>),
     of_two("lt", binary_step<BinaryFunction::kLt>),

@@ -152,7 +152,10 @@ Tensor batch_norm_step(Args a) {
   const ops::ChannelAffine affine{a[3], a[4]};
   const double eps = a.real("eps", 1e-5);
   if (!a.call.training()) return ops::batch_norm(a[0], a[1], a[2], affine, eps);
-  const bool updates = !a.call.pass().replaying && !a.value(1).on_host && !a.value(2).on_host;
+  const auto is_buffer = [&](int index) {
+    return !a.value(index).on_host && !a[index].requires_grad();
+  };
+  const bool updates = !a.call.pass().replaying && is_buffer(1) && is_buffer(2);
   const ops::RunningMoments running{a[1], a[2], {}, a.real("momentum", 0.1)};
   return ops::batch_norm(a[0], updates ? running : ops::RunningMoments(), affine, eps);
 }
@@ -170,7 +173,13 @@ Tensors batch_norm_update_step(Args a) {
 }
 
 Tensor instance_norm_step(Args a) {
-  return ops::instance_norm(a[0], {}, {a[1], a[2]}, a.real("eps", 1e-5));
+  const Tensor x = a[0];
+  const double eps = a.real("eps", 1e-5);
+  if (x.rank() < 3 || size_product(ops::sizes_between(x.sizes(), 2, x.rank())) != 1)
+    return ops::instance_norm(x, {}, {a[1], a[2]}, eps);
+  // The layer refuses a single cell, which ONNX allows. It is its own mean.
+  const auto moment = [&](int value) { return ops::full_beside(x, {x.size(1)}, value, x.dtype()); };
+  return ops::batch_norm(ops::sub(x, x), moment(0), moment(1), {a[1], a[2]}, eps);
 }
 
 Tensor group_norm_step(Args a) {

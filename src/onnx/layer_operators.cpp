@@ -73,7 +73,9 @@ void average_pool(Translation& n, Step step) {
 void lp_pool(Translation& n, Step step) { pool(n, step, {{"p", n.integer("p", 2)}}); }
 
 void batch_norm(Translation& n, Step step) {
-  const bool gives_statistics = n.flag("training_mode") && (n.uses_output(1) || n.uses_output(2));
+  // Statistics that the model computes are no buffers, so such a norm keeps the file's mode.
+  const bool gives_statistics = n.flag("training_mode") && (n.uses_output(1) || n.uses_output(2) ||
+                                                            !n.constant(3) || !n.constant(4));
   ONNX_REQUIRE(n.flag("spatial", true), UNIMPLEMENTED, "Tenon lacks statistics for each cell");
   const std::string weight = n.input(1, Use::kWeight);
   const std::string bias = n.input(2, Use::kWeight);

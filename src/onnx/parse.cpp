@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <bit>
+#include <unordered_map>
 
 #include "measure.h"
 #include "model.h"
@@ -142,6 +143,42 @@ Port converted_port(const onnx::ValueInfoProto& proto) {
   return port;
 }
 
+// ONNX asks for nodes in order, but ONNX Runtime's float16 converter appends its casts. This moves
+// each node before the first that has it as an input. A circle stays, for the import to report.
+std::vector<Node> in_order(std::vector<Node> nodes) {
+  std::unordered_map<std::string_view, size_t> producers;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].outputs) producers.emplace(name, i);
+  }
+  producers.erase("");
+  struct Visit {
+    size_t node;
+    size_t inputs_done = 0;
+  };
+  std::vector<Visit> open;
+  std::vector<bool> seen(nodes.size());
+  const auto enter = [&](size_t node) {
+    if (!seen[node]) open.push_back({node});
+    seen[node] = true;
+  };
+  std::vector<Node> ordered;
+  ordered.reserve(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (enter(i); !open.empty();) {
+      Node& node = nodes[open.back().node];
+      if (open.back().inputs_done == node.inputs.size()) {
+        // The names in `producers` stay where they are, since their vector moves whole.
+        ordered.push_back(std::move(node));
+        open.pop_back();
+        continue;
+      }
+      const auto producer = producers.find(node.inputs[open.back().inputs_done++]);
+      if (producer != producers.end()) enter(producer->second);
+    }
+  }
+  return ordered;
+}
+
 // It takes the tensors' bytes out of the messages. Protobuf bounds how deep they nest.
 class Converter {
  public:
@@ -203,7 +240,7 @@ class Converter {
       node.outputs.assign(proto.output().begin(), proto.output().end());
       for (auto& entry : *proto.mutable_attribute()) node.attributes.push_back(attribute(entry));
     }
-    return list;
+    return in_order(std::move(list));
   }
 
   Graph graph(onnx::GraphProto& proto) {

@@ -38,7 +38,14 @@ WRITTEN = {
         f"""<domain: "local", opset_import: ["": 18]> F{i} (x) => (y) {{
             a = {callee}(x)  y = {callee}(a) }}"""
         for i, callee in enumerate([*(f"local.F{i}" for i in range(1, 30)), "Identity"])),
-    "unsorted": "g (float[2] x) => (float[2] y) { y = Relu(later)  later = Relu(x) }",
+    "unsorted": "g (float[2] x) => (float[2] y) { y = Sub(b, a)  b = Mul(a, a)  a = Neg(x) }",
+    "circular": "g (float[2] x) => (float[2] y) { y = Relu(later)  later = Relu(y) }",
+    "standardized": """g (float[1, 1, 2] x) => (float[1, 1, 2] y)
+        <float[1, 1, 2] w = {10, 50}, float[1] one = {1}, float[1] zero = {0},
+         int64[2] axes = {0, 2}> {
+            mean = ReduceMean<keepdims = 0>(w, axes)
+            unit, m, v = BatchNormalization<training_mode = 1>(w, one, zero, mean, one)
+            y = Mul(x, unit) }""",
     "new_attribute": "g (float[2] x) => (float[2] y) { y = Relu<sharpness = 2>(x) }",
     "defaults": """g (float[2] x) => (float[2] y) {
         a = local.Leak(x)  y = local.Leak<slope = 0.25>(a) }

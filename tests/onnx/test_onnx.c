@@ -110,6 +110,19 @@ static void a_float16_model_computes_in_float32(void) {
   ASSERT_SAME(infer(model, VECTOR(TN_FLOAT16, 1, 2)), VECTOR(TN_FLOAT16, 2, 6));
 }
 
+static void nodes_may_come_in_any_order(void) {
+  ASSERT_VALUES(infer(imported("unsorted"), VECTOR(TN_FLOAT32, 2, 3)), 6, 12);
+}
+
+// As NFNets standardize their weights.
+static void a_norm_with_computed_statistics_works_in_both_modes(void) {
+  tn_module* model = imported("standardized");
+  tn_tensor* x = f32(DIMS(1, 1, 2), DOUBLES(3, 4));
+  ASSERT_VALUES(infer(model, x), -3, 4);
+  OK(tn_module_train(model, true));
+  ASSERT_VALUES(forward_output(model, &x, 1, 0), -3, 4);
+}
+
 static tn_error* open_named(const char* name, tn_module** out) {
   return tn_onnx_open(model_path(name), NULL, out);
 }
@@ -118,8 +131,8 @@ static void what_tenon_lacks_is_named_at_load(void) {
   FAILS(open_named("unsupported", OUT), TN_ERROR_UNIMPLEMENTED,
         "lacks: 'Acos' (2 nodes), 'Det' (1 node), 'com.example.Custom' (1 node)");
   FAILS(open_named("new_attribute", OUT), TN_ERROR_UNIMPLEMENTED, "attribute 'sharpness'");
-  FAILS(open_named("unsorted", OUT), TN_ERROR_FORMAT,
-        "the 'Relu' node 'y': nothing before it gives the value 'later'");
+  FAILS(open_named("circular", OUT), TN_ERROR_FORMAT,
+        "the 'Relu' node 'later': nothing before it gives the value 'y'");
 }
 
 static void other_files_are_told_apart(void) {
@@ -250,6 +263,8 @@ TEST_MAIN(TEST(exports_match_onnx_runtime_at_two_sizes), TEST(fine_tuning_matche
           TEST(names_and_declarations_come_from_the_file), TEST(dropout_follows_the_mode),
           TEST(a_function_takes_attributes_and_their_defaults), TEST(a_sequence_is_cut_at_any_size),
           TEST(a_loop_of_fixed_length_is_unrolled), TEST(a_float16_model_computes_in_float32),
+          TEST(nodes_may_come_in_any_order),
+          TEST(a_norm_with_computed_statistics_works_in_both_modes),
           TEST(what_tenon_lacks_is_named_at_load), TEST(other_files_are_told_apart),
           TEST(a_pipe_serves_as_a_file), TEST(a_damaged_file_fails_cleanly),
           TEST(external_data_stays_in_the_folder), TEST(a_monitor_follows_and_cancels))
