@@ -106,7 +106,8 @@ void sequence_insert(Translation& n, Step /*step*/) {
   const auto items = std::make_shared<References>(items_of(n));
   ONNX_REQUIRE(items->size() < kMaxItems, LIMIT, "a sequence may grow to {} tensors", kMaxItems);
   items->push_back(n.input(1));
-  for (const std::string& item : *items) n.setting.builder.count_text(sizeof item + item.size());
+  for (const std::string& item : *items)
+    n.setting.builder.count_text(sizeof(References::value_type) + item.size());
   n.outputs = {{.items = items}};
 }
 
