@@ -217,6 +217,17 @@ class Resampler {
     const int64_t out_pitch = out_.channels;
     const int count = rows.count;
     for (const AxisMap::Span span : maps_[2].spans) {
+      if constexpr (kStreams && L::kCount > 1) {
+        // With one term to a pixel, as in enlarging, the loops below take longer than the stores.
+        if (count == 1 && span.count == 1) {
+          const T* source = rows.starts[0] + span.first * in_pitch;
+          const V weight = L::all(rows.weights[0] * weights[span.weight]);
+          for (int64_t c = 0; c < channels; c += L::kCount)
+            hn::Stream(hn::MulAdd(weight, L::read(source + c), L::all(0)), kFloats, target + c);
+          target += out_pitch;
+          continue;
+        }
+      }
       const auto terms = [&](const auto& add) TN_VECTOR_LAMBDA {
         for (int64_t t = 0; t < span.count; ++t) {
           const int64_t offset = (span.first + t) * in_pitch;
