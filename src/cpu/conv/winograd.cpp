@@ -68,7 +68,7 @@ HWY_NOINLINE void transform_weights(const Blend& blend, const float* from, int64
 
 // The transformed weights, in slabs: one for each group, pair of depth and height points, and
 // panel, as [width point][channel]. Weights that few tasks read and no later call will are never
-// stored: each slab is made just before its use.
+// stored: each task packs its own panels, and makes each slab just before its use.
 class Weights {
  public:
   Weights(const Problem& p, const Tiling& tiling, int64_t readers)
@@ -86,18 +86,28 @@ class Weights {
                    {tiling.axes[0].scheme, tiling.axes[1].scheme, tiling.axes[2].scheme});
     stored_ = p.weight.storage().derived(
         key, [&](bool kept) { return kept || readers > 2 ? transform_all() : nullptr; });
-    if (!stored_) packed_ = pack_panels(p, conv::RowOrder::kChannelMajor);
+    if (!stored_) tap_offsets_ = p.tap_offsets();
   }
 
   bool stored() const { return static_cast<bool>(stored_); }
   int64_t point_stride() const { return point_stride_; }
-  int64_t slab_size() const { return slab_size_; }
+  int64_t packed_size() const { return p_.in_channels * p_.taps() * kPanel; }
 
-  const float* slab(int64_t group, int pair, int64_t panel, float* scratch) const {
+  // Weights that are not stored need a slab, and then the task's panels as they are packed.
+  int64_t scratch_floats(int64_t panels) const {
+    return stored_ ? 0 : slab_size_ + panels * packed_size();
+  }
+
+  // The slab of the task's panel `index`. Each panel's pairs must be asked for in order.
+  const float* slab(int64_t group, int pair, Range panels, int64_t index, float* scratch) const {
+    const int64_t panel = panels.first + index;
     if (stored_) return conv::floats(stored_) + slab_offset(group, pair, panel);
-    const float* from =
-        conv::floats(packed_) + (group * panels_ + panel) * p_.in_channels * p_.taps() * kPanel;
-    transform_(blends_[pair], from, p_.taps(), p_.in_channels, scratch, point_stride_);
+    float* packed = scratch + slab_size_ + index * packed_size();
+    if (pair == 0) {
+      pack_panel(p_, tap_offsets_, group, panel, 0, p_.in_channels, conv::RowOrder::kChannelMajor,
+                 packed);
+    }
+    transform_(blends_[pair], packed, p_.taps(), p_.in_channels, scratch, point_stride_);
     return scratch;
   }
 
@@ -140,7 +150,7 @@ class Weights {
   void (*transform_)(const Blend&, const float*, int64_t, int64_t, float*, int64_t);
   std::vector<Blend> blends_;
   Ref<Storage> stored_;
-  Ref<Storage> packed_;
+  std::vector<int64_t> tap_offsets_;
 };
 
 // The last pass, through the epilogue into lines of the output at `given` offsets, of which a
@@ -263,7 +273,7 @@ class TileWriter {
   float* volume_ = nullptr;  // [depth point][y][column][channel]
 };
 
-conv::Blocking block_tiles(const Problem& p, const Tiling& tiling) {
+conv::Blocking block_tiles(const Problem& p, const Tiling& tiling, int64_t max_panels) {
   const int64_t panels = ceil_div(p.out_channels, kPanel);
   const auto depth = static_cast<double>(tiling.points() * p.in_channels);
   // Small weights stay in the cache, so blocks can be small too. Large ones need more tiles to
@@ -271,18 +281,25 @@ conv::Blocking block_tiles(const Problem& p, const Tiling& tiling) {
   const int64_t weight_bytes = tiling.points() * p.in_channels * panels * kPanel * sizeof(float);
   const int64_t max_tiles = weight_bytes <= (256 << 10) ? 12 : weight_bytes <= (4 << 20) ? 18 : 36;
   return conv::choose_blocking(
-      *p.device, tiling.tiles, panels, p.groups, max_tiles, 512 / kPanel,
+      *p.device, tiling.tiles, panels, p.groups, max_tiles, max_panels,
       {.product = depth + 6.0 * tiling.points(), .row = 3.5 * depth / kLanes, .panel = 3 * depth});
 }
 
 bool winograd(const Problem& p, const Tiling& tiling, const conv::Epilogue& epilogue) {
-  const conv::Blocking blocking = block_tiles(p, tiling);
+  constexpr int64_t kMaxPanels = 512 / kPanel;
+  conv::Blocking blocking = block_tiles(p, tiling, kMaxPanels);
   const Weights weights(p, tiling, blocking.row_blocks);
+  if (!weights.stored()) {
+    // A task reads its packed panels again for each pair of points, so it takes about 2 MiB of
+    // them. With fewer than four panels, it would spend too long on transforming the input.
+    const int64_t fitting = (int64_t{1} << 19) / weights.packed_size();
+    blocking = block_tiles(p, tiling, std::clamp<int64_t>(fitting, 4, kMaxPanels));
+  }
   const TileReader any_reader(p, tiling, true, blocking.most_rows(),
                               round_up(p.in_channels, kLanes));
   const TileWriter any_writer(p, tiling, blocking.most_rows(), blocking.most_panels() * kPanel);
   const int64_t scratch = any_reader.scratch_floats() + any_writer.scratch_floats() +
-                          (weights.stored() ? 0 : weights.slab_size());
+                          weights.scratch_floats(blocking.most_panels());
   std::atomic<bool> finite{true};
   parallel_for(
       *p.device, blocking.tasks() * p.groups, scratch * sizeof(float),
@@ -307,7 +324,7 @@ bool winograd(const Problem& p, const Tiling& tiling, const conv::Epilogue& epil
           for (int y = 0; y < tiling.axes[1].points(); ++y, ++pair) {
             reader.select_height_point(strips, y);
             for (int64_t panel = 0; panel < panels.count; ++panel) {
-              const float* slab = weights.slab(group, pair, panels.first + panel, slab_scratch);
+              const float* slab = weights.slab(group, pair, panels, panel, slab_scratch);
               for (int x = 0; x < tiling.axes[2].points(); ++x) {
                 operands.a = reader.spectrum(x);
                 operands.b = slab + x * weights.point_stride();
