@@ -273,7 +273,7 @@ void direct(std::span<const Problem> problems, const conv::Epilogue& epilogue) {
     const conv::Blocking blocking =
         conv::choose_blocking(device, p.pixels(), ceil_div(p.out_channels, kPanel), groups * count,
                               kMaxRows, kMaxPanels, costs);
-    const auto pack = [&](bool /*kept*/) { return pack_panels(p, conv::RowOrder::kTapMajor); };
+    const auto pack = [&](bool /*kept*/) { return pack_panels(p); };
     jobs.push_back({p,
                     p.weight.storage().derived(weight_key(p, conv::Form::kPanels, {}), pack),
                     blocking,

@@ -102,7 +102,7 @@ void pack_panel(const Problem& p, std::span<const int64_t> tap_offsets, int64_t 
   }
 }
 
-Ref<Storage> pack_panels(const Problem& p, RowOrder order) {
+Ref<Storage> pack_panels(const Problem& p) {
   const int64_t width = panel_width(*p.device);
   const int64_t panels = ceil_div(p.out_channels, width);
   const int64_t panel_size = p.taps() * p.in_channels * width;
@@ -111,7 +111,7 @@ Ref<Storage> pack_panels(const Problem& p, RowOrder order) {
   const std::vector<int64_t> offsets = p.tap_offsets();
   parallel_ranges(*p.device, p.groups * panels, panel_size, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      pack_panel(p, offsets, i / panels, i % panels, 0, p.in_channels, order,
+      pack_panel(p, offsets, i / panels, i % panels, 0, p.in_channels, RowOrder::kTapMajor,
                  floats(packed) + i * panel_size);
     }
   });

@@ -24,8 +24,8 @@ Storage::Key weight_key(const Problem& problem, Form form, std::initializer_list
 // Writes input channels [first, first + count) of one panel. Missing output channels are zero.
 void pack_panel(const Problem& problem, std::span<const int64_t> tap_offsets, int64_t group,
                 int64_t panel, int64_t first, int64_t count, RowOrder order, float* to);
-// All of them, as [group][panel][row].
-Ref<Storage> pack_panels(const Problem& problem, RowOrder order);
+// All of them, as [group][panel][tap][channel].
+Ref<Storage> pack_panels(const Problem& problem);
 
 // Sums for a block of the weight gradient, in rows of panel_width output channels.
 struct GradientBlock {
