@@ -168,7 +168,8 @@ class RawWriter:
 package {self.place.raw_package}
 
 /*
-#cgo pkg-config: {self.place.pkg_config}
+#cgo !tenon_static pkg-config: {self.place.pkg_config}
+#cgo tenon_static pkg-config: {self.place.pkg_config}-static
 #include "frame_generated.h"
 
 static uint64_t tenon_go_invoke(int header, int function, tenon_go_frame frame) {{

@@ -48,6 +48,11 @@ def signature_of(api: Api, function: Function) -> Signature:
     )
 
 
+def widened(signature: Signature) -> Signature:
+    """The JVM extends a byte's sign, and code from Clang relies on zeros above a uint8_t."""
+    return signature[0], *("int" if each == "byte" else each for each in signature[1:])
+
+
 def class_of(signature: Signature) -> str:
     return "".join(LETTERS[each] for each in signature)
 
@@ -74,8 +79,12 @@ def method(function: Function, signature: Signature, index: int) -> Lines:
     names = [variable(each.name) for each in function.parameters]
     declared = ", ".join(f"{each} {name}" for each, name in zip(signature[1:], names))
     library = "tenon" if function.library == "core" else "tenon_" + function.library
-    passed = ", ".join([f'find({index}, "{library}", "{function.name}")', *names])
-    call = f"{'return ' * (signature[0] != 'void')}{class_of(signature)}.call({passed});"
+    values = [
+        f"Byte.toUnsignedInt({name})" if each == "byte" else name
+        for each, name in zip(signature[1:], names)
+    ]
+    passed = ", ".join([f'find({index}, "{library}", "{function.name}")', *values])
+    call = f"{'return ' * (signature[0] != 'void')}{class_of(widened(signature))}.call({passed});"
     return [
         f"/** See <code>tenon/{function.header}.h</code>. */",
         *block(f"public static {signature[0]} {function.name}({declared})", [call]),
@@ -98,7 +107,7 @@ def write(api: Api) -> str:
         ["private Native() {}"],
         *(method(*each, index) for index, each in enumerate(signatures)),
         find,
-        *map(downcall, sorted({signature for _, signature in signatures})),
+        *map(downcall, sorted({widened(signature) for _, signature in signatures})),
     ]
     return file([*javadoc(NATIVE_DOC), '@SuppressWarnings("restricted")',
                  *block("public final class Native", spaced(members))])

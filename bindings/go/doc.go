@@ -2,6 +2,8 @@
 // the C library libtenon. [NewModel] makes a module from a struct of your own. The package
 // functional has PyTorch's defaults, and onnx and group add ONNX models and distributed training.
 //
+// With the build tag tenon_static, a program holds the library, and needs no other file.
+//
 // # Handles and scopes
 //
 // A [Tensor], a [Module] and the like are handles to native objects. Every call that gives one takes

@@ -1,3 +1,5 @@
+//go:build unix
+
 package tenon_test
 
 import (

@@ -22,7 +22,7 @@ csharp_packs() {
   rm -rf "$csharp_out/package"
   csharp_dotnet pack Tenon --no-build &&
     python3 -m zipfile --list "$csharp_out/package/release/Tenon.$(pkg-config --modversion tenon).nupkg" |
-    grep -F lib/net8.0/Tenon.xml
+    grep -F lib/net8.0/Tenon.Managed.xml
 }
 
 stage_csharp() {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The Java binding, on the JDK of scripts/jdk.
-schedule java 40 patchelf
+schedule java 40
 
 java_out=$PWD/build/bindings/java
 # A few seconds are too few to gain from the optimising compiler, or from a collector with threads.
@@ -47,11 +47,14 @@ java_bundle_job() {
     BundleJob "$2"
 }
 
+# The build stands in for an archive. scripts/check-install runs the jar with a real one.
 java_bundle_runs() {
-  local folder=$java_out/bundle
-  rm -rf "$folder" && mkdir -p "$folder/tmp" && cp "$java_out/tenon.jar" "$folder" &&
-    scripts/java-bundle "$folder/tenon.jar" build/src/onnx/libtenon_onnx.so \
-      "$(cc -print-file-name=libopenblas.so.0)" &&
+  local folder=$java_out/bundle archive
+  archive=$folder/linux-$(uname -m)
+  rm -rf "$folder" && mkdir -p "$folder/tmp" "$archive"/{lib/pkgconfig,share/licenses} &&
+    cp build/src/libtenon.so.1 build/src/onnx/libtenon_onnx.so.1 "$archive/lib" &&
+    cp build/meson-private/tenon.pc "$archive/lib/pkgconfig" &&
+    cp "$java_out/tenon.jar" "$folder" && scripts/java-bundle "$folder/tenon.jar" "$archive" &&
     java_bundle_job "$folder/cache" "$folder/cache"
 }
 

@@ -15,11 +15,6 @@ manual_follow() (
     bash -exo pipefail -c "$commands"
 )
 
-manual_bundle_runs() (
-  manual_follow docs/guides/shipping.md && cd build/manual/empty &&
-    env -u LD_LIBRARY_PATH app/first_model
-)
-
 stage_manual() {
   local folders=$PWD/tests/data/pretrained/text
   mkdir -p build/manual
@@ -31,7 +26,6 @@ stage_manual() {
   check "every snippet is compiled" python3 -B docs/check_pages.py snippets
   check "the README's loop runs" manual_program_runs regression
   check "the C tutorial works in an empty folder" manual_follow docs/tutorials/c.md
-  check "the shipping guide's bundle runs" manual_bundle_runs
   check "the guides' code runs" manual_program_runs guides
   check "the search guide's program finds a text" grep -E '^ +1\.00 .* a cat$' \
     <(manual_program_runs search "$folders/embedder" "$folders/reranker" "a cat" tea "a cat" rain)

@@ -1,4 +1,5 @@
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 // A bool is then one byte, as in C, and no call needs a marshalling stub.
 [assembly: DisableRuntimeMarshalling]
@@ -11,9 +12,11 @@ namespace Tenon.Interop;
 /// </summary>
 public static partial class Native
 {
-    private const string CoreLibrary = "libtenon.so.1";
-    private const string OnnxLibrary = "libtenon_onnx.so.1";
-    private const string MpiLibrary = "libtenon_mpi.so.1";
-    private const string SegmentLibrary = "libtenon_segment.so.1";
-    private const string PretrainedLibrary = "libtenon_pretrained.so.1";
+    private const string CoreLibrary = Libraries.Core;
+    private const string OnnxLibrary = "tenon_onnx";
+    private const string MpiLibrary = "tenon_mpi";
+    private const string SegmentLibrary = "tenon_segment";
+    private const string PretrainedLibrary = "tenon_pretrained";
+
+    static Native() => NativeLibrary.SetDllImportResolver(typeof(Native).Assembly, Libraries.Load);
 }

@@ -10,11 +10,9 @@ public final class BundleJob {
     try (var _ = new Scope()) {
       ModuleTests.aTrainedModelIsSavedAndOpened();
       OnnxTests.aModelOpensAsAGraphAndOnlyThenLoadsTheLibrary();
-      // OpenBLAS computes this one.
-      Check.values(Tensor.of(new double[] {2, 0, 0, 4}, 2, 2).inv(), 0.5, 0, 0, 0.25);
     }
     List<String> maps = Files.readAllLines(Path.of("/proc/self/maps"));
-    for (String library : List.of("tenon.", "tenon_onnx", "hwy", "protobuf", "openblas")) {
+    for (String library : List.of("tenon.", "tenon_onnx")) {
       List<String> loaded = maps.stream().filter(line -> line.contains("/lib" + library)).toList();
       Check.that(!loaded.isEmpty());
       Check.equal(List.of(), loaded.stream().filter(line -> !line.contains(args[0])).toList());

@@ -1,7 +1,8 @@
 package bridge
 
 /*
-#cgo pkg-config: tenon
+#cgo !tenon_static pkg-config: tenon
+#cgo tenon_static pkg-config: tenon-static
 #include <stdlib.h>
 #include <tenon/function.h>
 #include <tenon/hook.h>

@@ -3,7 +3,8 @@
 package rawgroup
 
 /*
-#cgo pkg-config: tenon-mpi
+#cgo !tenon_static pkg-config: tenon-mpi
+#cgo tenon_static pkg-config: tenon-mpi-static
 #include "frame_generated.h"
 
 static uint64_t tenon_go_invoke(int header, int function, tenon_go_frame frame) {

@@ -3,7 +3,8 @@
 package rawonnx
 
 /*
-#cgo pkg-config: tenon-onnx
+#cgo !tenon_static pkg-config: tenon-onnx
+#cgo tenon_static pkg-config: tenon-onnx-static
 #include "frame_generated.h"
 
 static uint64_t tenon_go_invoke(int header, int function, tenon_go_frame frame) {

@@ -3,7 +3,8 @@
 package rawpretrained
 
 /*
-#cgo pkg-config: tenon-pretrained
+#cgo !tenon_static pkg-config: tenon-pretrained
+#cgo tenon_static pkg-config: tenon-pretrained-static
 #include "frame_generated.h"
 
 static uint64_t tenon_go_invoke(int header, int function, tenon_go_frame frame) {

@@ -3,7 +3,8 @@
 package rawsegment
 
 /*
-#cgo pkg-config: tenon-segment
+#cgo !tenon_static pkg-config: tenon-segment
+#cgo tenon_static pkg-config: tenon-segment-static
 #include "frame_generated.h"
 
 static uint64_t tenon_go_invoke(int header, int function, tenon_go_frame frame) {

@@ -3,7 +3,6 @@
 use std::borrow::Borrow;
 use std::ffi::CString;
 use std::os::raw::c_char;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{ptr, slice};
 
@@ -106,8 +105,17 @@ pub(crate) fn c_string(text: &str) -> Result<CString> {
     c_bytes(text.as_bytes())
 }
 
+#[cfg(unix)]
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
+    use std::os::unix::ffi::OsStrExt;
     c_bytes(path.as_os_str().as_bytes())
+}
+
+/// On Windows the library takes UTF-8.
+#[cfg(not(unix))]
+pub(crate) fn c_path(path: &Path) -> Result<CString> {
+    let refusal = || Error::new(Code::InvalidArgument, &format!("{path:?} is not Unicode"));
+    c_string(path.to_str().ok_or_else(refusal)?)
 }
 
 /// An array of C strings.

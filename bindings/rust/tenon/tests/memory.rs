@@ -1,5 +1,7 @@
 //! Tests of counts that belong to the whole process, so they run alone and one at a time.
 
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
 use std::ffi::c_void;
 use std::panic;
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};

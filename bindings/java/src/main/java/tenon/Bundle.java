@@ -72,6 +72,11 @@ final class Bundle {
         }
       }
       Files.move(partial, file, StandardCopyOption.ATOMIC_MOVE);
+    } catch (IOException exception) {
+      // Windows refuses to replace a file that such a process has written and loaded meanwhile.
+      if (!hasHash(file, hash)) {
+        throw exception;
+      }
     } finally {
       Files.deleteIfExists(partial);
     }

@@ -27,7 +27,7 @@ final class Libraries {
         .orElseThrow(
             () ->
                 new UnsatisfiedLinkError(
-                    "lib" + library + " has no " + function + ": it is older than this binding"));
+                    "The library " + library + " has no " + function + ": it is older than this binding"));
   }
 
   private static SymbolLookup load(String library) {

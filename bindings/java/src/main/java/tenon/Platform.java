@@ -26,7 +26,7 @@ record Platform(String system, String processor) {
 
   String fileName(String library) {
     return switch (system) {
-      case "windows" -> "lib" + library + "-1.dll";
+      case "windows" -> library + ".dll";
       case "macos" -> "lib" + library + ".1.dylib";
       default -> "lib" + library + ".so.1";
     };
