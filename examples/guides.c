@@ -186,7 +186,7 @@ static void fit(tn_scope* scope, tn_module* model, const tn_tensor* x, const tn_
   CHECK(tn_optimizer_options_set_line_search_fn(options, TN_LINE_SEARCH_STRONG_WOLFE));
   KEEP(scope, optimizer, tn_optimizer_create_for_module(options, model, &optimizer));
   const problem p = {optimizer, model, x, target};
-  CHECK(tn_optimizer_step_with(optimizer, find_gradients, (uintptr_t)&p, &loss));
+  CHECK(tn_optimizer_step_with_closure(optimizer, find_gradients, (uintptr_t)&p, &loss));
 }
 
 static tn_lr_scheduler* warm_up(tn_scope* scope, tn_optimizer* optimizer, int steps) {
@@ -238,7 +238,7 @@ static void run_an_epoch(tn_data_loader* loader, const tn_module* model, tn_opti
     CHECK(tn_data_loader_next(loader, NULL, &batch));
     if (!batch) break;  // the epoch is over, and the next call starts another
     const problem p = {optimizer, model, tn_tensors_data(batch, 0), tn_tensors_data(batch, 1)};
-    CHECK(tn_optimizer_step_with(optimizer, find_gradients, (uintptr_t)&p, &loss));
+    CHECK(tn_optimizer_step_with_closure(optimizer, find_gradients, (uintptr_t)&p, &loss));
     tn_tensors_destroy(batch);
   }
 }

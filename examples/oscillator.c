@@ -21,8 +21,8 @@ int main(int argc, char** argv) {
   // One step is up to 20 iterations, and gives the loss before the first.
   for (int step = 0; step < steps; ++step) {
     double loss;
-    CHECK(
-        tn_optimizer_step_with(problem.optimizer, oscillator_evaluate, (uintptr_t)&problem, &loss));
+    CHECK(tn_optimizer_step_with_closure(problem.optimizer, oscillator_evaluate,
+                                         (uintptr_t)&problem, &loss));
     printf("step %d: loss %.6e\n", step, loss);
   }
 

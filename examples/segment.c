@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   tn_scope* scope;
   tn_segmenter* segmenter;
   tn_volume *scan, *mask;
-  tn_doubles* millilitres;
+  tn_doubles* milliliters;
   CHECK(tn_scope_create(&scope));
 
   KEEP(scope, segmenter, tn_segmenter_open(argv[1], NULL, 0, NULL, NULL, &segmenter));
@@ -18,11 +18,11 @@ int main(int argc, char** argv) {
   KEEP(scope, mask, tn_segmenter_segment(segmenter, scan, NULL, &mask));
   CHECK(tn_volume_save(mask, argv[3], NULL));
 
-  KEEP(scope, millilitres, tn_volume_millilitres(mask, &millilitres));
+  KEEP(scope, milliliters, tn_volume_milliliters(mask, &milliliters));
   size_t count;
-  CHECK(tn_doubles_size(millilitres, &count));
+  CHECK(tn_doubles_size(milliliters, &count));
   for (size_t label = 1; label < count; ++label) {
-    printf("label %zu: %.1f ml\n", label, tn_doubles_data(millilitres)[label]);
+    printf("label %zu: %.1f ml\n", label, tn_doubles_data(milliliters)[label]);
   }
   tn_scope_destroy(scope);
   return 0;

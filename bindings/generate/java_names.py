@@ -77,7 +77,7 @@ EXCEPTIONS = {
     "tn_module_forward": Place("Module", "forwardAlone", Form.INSTANCE),
     "tn_module_forward_many": Place("Module", "forwardManyAlone", Form.INSTANCE),
     "tn_optimizer_create_for_module": Place("Optimizer", "", Form.CONSTRUCTOR),
-    "tn_optimizer_step_with": Place("Optimizer", "step", Form.INSTANCE),
+    "tn_optimizer_step_with_closure": Place("Optimizer", "step", Form.INSTANCE),
     "tn_sliding_window_infer": Place("Module", "inferSlidingWindow", Form.INSTANCE),
     "tn_tensor_buffer": Place("Tensor", "asBuffer", Form.INSTANCE),
     "tn_tensor_create": Place("Tensor", "fromBytes", Form.STATIC),

@@ -33,7 +33,7 @@ HAND_WRITTEN = {
     "tn_module_add_hook": "Module::add_hook",
     "tn_module_apply": "Module::apply",
     "tn_monitor_create": "Monitor::new",
-    "tn_optimizer_step_with": "optim::Optimizer::step_with",
+    "tn_optimizer_step_with_closure": "optim::Optimizer::step_with_closure",
     "tn_tensor_add_hook": "Tensor::add_hook",
     "tn_tensor_map": "Tensor::map",
     "tn_user_module_create": "Module::custom",

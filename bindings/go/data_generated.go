@@ -284,28 +284,28 @@ func (o *DataLoaderOptions) NumWorkers() (int64, error) {
 	return out, c.Err()
 }
 
-// SetPrefetch sets how many batches are read ahead for each worker. It is from 1 to 1024. The
+// SetPrefetchFactor sets how many batches are read ahead for each worker. It is from 1 to 1024. The
 // default is 2.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *DataLoaderOptions) SetPrefetch(value int64) *DataLoaderOptions {
-	c := bridge.Call{Name: "tn_data_loader_options_set_prefetch"}
+func (o *DataLoaderOptions) SetPrefetchFactor(value int64) *DataLoaderOptions {
+	c := bridge.Call{Name: "tn_data_loader_options_set_prefetch_factor"}
 	defer c.End()
 	oArg := useDataLoaderOptions(&c, "options", o)
 	if c.Ready() {
-		c.Check(raw.DataLoaderOptionsSetPrefetch(oArg, value))
+		c.Check(raw.DataLoaderOptionsSetPrefetchFactor(oArg, value))
 	}
 	return (*DataLoaderOptions)(c.Mark((*bridge.Handle)(o)))
 }
 
-// Prefetch gives prefetch: how many batches are read ahead for each worker.
-func (o *DataLoaderOptions) Prefetch() (int64, error) {
-	c := bridge.Call{Name: "tn_data_loader_options_get_prefetch"}
+// PrefetchFactor gives prefetch_factor: how many batches are read ahead for each worker.
+func (o *DataLoaderOptions) PrefetchFactor() (int64, error) {
+	c := bridge.Call{Name: "tn_data_loader_options_get_prefetch_factor"}
 	defer c.End()
 	oArg := useDataLoaderOptions(&c, "options", o)
 	var out int64
 	if c.Ready() {
-		c.Check(raw.DataLoaderOptionsGetPrefetch(oArg, &out))
+		c.Check(raw.DataLoaderOptionsGetPrefetchFactor(oArg, &out))
 	}
 	return out, c.Err()
 }

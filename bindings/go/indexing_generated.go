@@ -7,21 +7,21 @@ import (
 	"tenon.invalid/tenon/raw"
 )
 
-// Combination is how [Tensor.ScatterReduce] combines the elements that meet.
-type Combination int32
+// ScatterReduction is how [Tensor.ScatterReduce] combines the elements that meet.
+type ScatterReduction int32
 
-// The values of [Combination].
+// The values of [ScatterReduction].
 const (
 	// Their sum.
-	CombinationSum Combination = 0
+	ScatterReductionSum ScatterReduction = 0
 	// Their product.
-	CombinationProd Combination = 1
+	ScatterReductionProd ScatterReduction = 1
 	// Their mean, which for integers is rounded down.
-	CombinationMean Combination = 2
+	ScatterReductionMean ScatterReduction = 2
 	// The largest. Those that equal it share its gradient.
-	CombinationAmax Combination = 3
+	ScatterReductionAmax ScatterReduction = 3
 	// The smallest. Those that equal it share its gradient.
-	CombinationAmin Combination = 4
+	ScatterReductionAmin ScatterReduction = 4
 )
 
 // Gather gives a tensor of index's shape: for dim 0, out[i][j] = input[index[i][j]][j].
@@ -249,8 +249,8 @@ func (t *Tensor) Roll(s *Scope, shifts []int64, dims []int64) *Tensor {
 // [Tensor.Gather] would read at index. Without includeSelf, an element of the input that an index
 // names takes no part.
 //
-// It fails as [Tensor.ScatterAdd] does, and with [ErrInvalidArgument] for an unknown combination.
-func (t *Tensor) ScatterReduce(s *Scope, dim int64, index *Tensor, src *Tensor, combination Combination, includeSelf bool) *Tensor {
+// It fails as [Tensor.ScatterAdd] does, and with [ErrInvalidArgument] for an unknown reduce.
+func (t *Tensor) ScatterReduce(s *Scope, dim int64, index *Tensor, src *Tensor, reduce ScatterReduction, includeSelf bool) *Tensor {
 	c := bridge.Call{Name: "tn_scatter_reduce", Chains: true}
 	defer c.End()
 	tArg := useTensor(&c, "input", t)
@@ -258,7 +258,7 @@ func (t *Tensor) ScatterReduce(s *Scope, dim int64, index *Tensor, src *Tensor, 
 	srcArg := useTensor(&c, "src", src)
 	var out raw.Tensor
 	if c.Ready() {
-		c.Check(raw.ScatterReduce(tArg, dim, indexArg, srcArg, int32(combination), includeSelf, &out))
+		c.Check(raw.ScatterReduce(tArg, dim, indexArg, srcArg, int32(reduce), includeSelf, &out))
 	}
 	return ownTensor(&c, s, out)
 }

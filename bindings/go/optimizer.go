@@ -5,12 +5,12 @@ import (
 	"tenon.invalid/tenon/raw"
 )
 
-// StepWith takes a step with the gradients that closure computes, and gives the loss of its first
-// call. It must clear the gradients, run the backward pass, and return the loss, and it fails as a
-// [ForwardFunc] does. LBFGS calls it many times, and the other algorithms once. After a failure,
-// nothing has changed.
-func (optimizer *Optimizer) StepWith(closure func(s *Scope) (*Tensor, error)) (float64, error) {
-	c := bridge.Call{Name: "tn_optimizer_step_with"}
+// StepWithClosure takes a step with the gradients that closure computes, and gives the loss of its
+// first call. It must clear the gradients, run the backward pass, and return the loss, and it fails
+// as a [ForwardFunc] does. LBFGS calls it many times, and the other algorithms once. After a
+// failure, nothing has changed.
+func (optimizer *Optimizer) StepWithClosure(closure func(s *Scope) (*Tensor, error)) (float64, error) {
+	c := bridge.Call{Name: "tn_optimizer_step_with_closure"}
 	defer c.End()
 	handle := useOptimizer(&c, "optimizer", optimizer)
 	requireFunc(&c, "closure", closure != nil)
@@ -26,7 +26,7 @@ func (optimizer *Optimizer) StepWith(closure func(s *Scope) (*Tensor, error)) (f
 			})
 		}})
 		defer bridge.Unregister(user)
-		c.Check(raw.OptimizerStepWith(handle, bridge.ClosureFn, user, &first))
+		c.Check(raw.OptimizerStepWithClosure(handle, bridge.ClosureFn, user, &first))
 	}
 	return first, c.Err()
 }

@@ -230,7 +230,7 @@ func NewMuonOptionsDefault(s *Scope) *OptimizerOptions {
 }
 
 // NewLBFGSOptions creates the options of LBFGS, which has one group and steps through
-// [Optimizer.StepWith]. PyTorch's default for lr is 1.
+// [Optimizer.StepWithClosure]. PyTorch's default for lr is 1.
 func NewLBFGSOptions(s *Scope, lr float64) *OptimizerOptions {
 	c := bridge.Call{Name: "tn_lbfgs_options_create", Chains: true}
 	defer c.End()

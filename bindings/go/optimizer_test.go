@@ -19,7 +19,7 @@ func TestLBFGSStepsWithAClosure(t *testing.T) {
 	s := check.Scope(t)
 	model, optimizer := newLBFGS(t, s)
 	x, y := vector(s, 1), vector(s, 3)
-	firstLoss, err := optimizer.StepWith(func(s *tenon.Scope) (*tenon.Tensor, error) {
+	firstLoss, err := optimizer.StepWithClosure(func(s *tenon.Scope) (*tenon.Tensor, error) {
 		if err := optimizer.ZeroGrad(true); err != nil {
 			return nil, err
 		}
@@ -33,10 +33,10 @@ func TestLBFGSStepsWithAClosure(t *testing.T) {
 
 func TestAClosuresErrorOrPanicReachesTheCaller(t *testing.T) {
 	_, optimizer := newLBFGS(t, check.Scope(t))
-	_, err := optimizer.StepWith(func(*tenon.Scope) (*tenon.Tensor, error) { return nil, io.EOF })
-	check.Fails(t, err, io.EOF, "tn_optimizer_step_with")
-	_, err = optimizer.StepWith(func(*tenon.Scope) (*tenon.Tensor, error) { panic("boom") })
+	_, err := optimizer.StepWithClosure(func(*tenon.Scope) (*tenon.Tensor, error) { return nil, io.EOF })
+	check.Fails(t, err, io.EOF, "tn_optimizer_step_with_closure")
+	_, err = optimizer.StepWithClosure(func(*tenon.Scope) (*tenon.Tensor, error) { panic("boom") })
 	check.Fails(t, err, tenon.ErrCallback, "panic: boom")
-	_, err = optimizer.StepWith(nil)
+	_, err = optimizer.StepWithClosure(nil)
 	check.Fails(t, err, tenon.ErrInvalidArgument, "closure is nil")
 }

@@ -7,21 +7,21 @@ import (
 	"tenon.invalid/tenon/raw"
 )
 
-// Interpolation is what a quantile between two elements is.
-type Interpolation int32
+// QuantileInterpolation is what a quantile between two elements is.
+type QuantileInterpolation int32
 
-// The values of [Interpolation].
+// The values of [QuantileInterpolation].
 const (
 	// Their weighted mean.
-	InterpolationLinear Interpolation = 0
+	QuantileInterpolationLinear QuantileInterpolation = 0
 	// The lower one.
-	InterpolationLower Interpolation = 1
+	QuantileInterpolationLower QuantileInterpolation = 1
 	// The higher one.
-	InterpolationHigher Interpolation = 2
+	QuantileInterpolationHigher QuantileInterpolation = 2
 	// The nearer one.
-	InterpolationNearest Interpolation = 3
+	QuantileInterpolationNearest QuantileInterpolation = 3
 	// Their mean.
-	InterpolationMidpoint Interpolation = 4
+	QuantileInterpolationMidpoint QuantileInterpolation = 4
 )
 
 // Argmax gives the index of the first largest element along dim, or of the first NaN. keepdim
@@ -208,7 +208,7 @@ func (t *Tensor) MedianDim(s *Scope, dim int64, keepdim bool) (values *Tensor, i
 // Fails with [ErrOutOfRange] if dim is out of range; with [ErrShape] if it is empty; and with
 // [ErrInvalidArgument] for a share that is not from 0 to 1, or unless the input is float32 or
 // float64.
-func (t *Tensor) Quantile(s *Scope, q []float64, dim int64, keepdim bool, interpolation Interpolation) *Tensor {
+func (t *Tensor) Quantile(s *Scope, q []float64, dim int64, keepdim bool, interpolation QuantileInterpolation) *Tensor {
 	c := bridge.Call{Name: "tn_quantile", Chains: true}
 	defer c.End()
 	tArg := useTensor(&c, "input", t)

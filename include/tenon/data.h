@@ -115,10 +115,10 @@ TN_API TN_MUST_USE tn_error* tn_data_loader_options_get_num_workers(
 /**
  * Sets how many batches are read ahead for each worker. It is from 1 to 1024. The default is 2.
  */
-TN_API TN_MUST_USE tn_error* tn_data_loader_options_set_prefetch(tn_data_loader_options* options,
-                                                                 int64_t value);
-/** Gives `prefetch`: how many batches are read ahead for each worker. */
-TN_API TN_MUST_USE tn_error* tn_data_loader_options_get_prefetch(
+TN_API TN_MUST_USE tn_error* tn_data_loader_options_set_prefetch_factor(
+    tn_data_loader_options* options, int64_t value);
+/** Gives `prefetch_factor`: how many batches are read ahead for each worker. */
+TN_API TN_MUST_USE tn_error* tn_data_loader_options_get_prefetch_factor(
     const tn_data_loader_options* options, int64_t* out);
 /** Sets which of the `world_size` shares the loader gives. The default is 0. */
 TN_API TN_MUST_USE tn_error* tn_data_loader_options_set_rank(tn_data_loader_options* options,

@@ -140,15 +140,16 @@ TN_API TN_MUST_USE tn_error* tn_repeat_interleave(const tn_tensor* input, int64_
 TN_API TN_MUST_USE tn_error* tn_roll(const tn_tensor* input, const int64_t* shifts,
                                      const int64_t* dims, size_t count, tn_tensor** out);
 
-/** How tn_scatter_reduce() combines the elements that meet: one of ::tn_combination_values. */
-typedef int32_t tn_combination;
-/** The values of ::tn_combination. */
-enum tn_combination_values {
-  TN_COMBINATION_SUM = 0,  /**< Their sum. */
-  TN_COMBINATION_PROD = 1, /**< Their product. */
-  TN_COMBINATION_MEAN = 2, /**< Their mean, which for integers is rounded down. */
-  TN_COMBINATION_AMAX = 3, /**< The largest. Those that equal it share its gradient. */
-  TN_COMBINATION_AMIN = 4  /**< The smallest. Those that equal it share its gradient. */
+/** How tn_scatter_reduce() combines the elements that meet: one of ::tn_scatter_reduction_values.
+ */
+typedef int32_t tn_scatter_reduction;
+/** The values of ::tn_scatter_reduction. */
+enum tn_scatter_reduction_values {
+  TN_SCATTER_REDUCTION_SUM = 0,  /**< Their sum. */
+  TN_SCATTER_REDUCTION_PROD = 1, /**< Their product. */
+  TN_SCATTER_REDUCTION_MEAN = 2, /**< Their mean, which for integers is rounded down. */
+  TN_SCATTER_REDUCTION_AMAX = 3, /**< The largest. Those that equal it share its gradient. */
+  TN_SCATTER_REDUCTION_AMIN = 4  /**< The smallest. Those that equal it share its gradient. */
 };
 
 /**
@@ -157,11 +158,11 @@ enum tn_combination_values {
  * no part.
  *
  * It fails as tn_scatter_add() does, and with ::TN_ERROR_INVALID_ARGUMENT for an unknown
- * `combination`.
+ * `reduce`.
  */
 TN_API TN_MUST_USE tn_error* tn_scatter_reduce(const tn_tensor* input, int64_t dim,
                                                const tn_tensor* index, const tn_tensor* src,
-                                               tn_combination combination, bool include_self,
+                                               tn_scatter_reduction reduce, bool include_self,
                                                tn_tensor** out);
 
 /**

@@ -31,7 +31,7 @@ typedef struct tn_transcript tn_transcript;
  */
 TN_API TN_MUST_USE tn_error* tn_image_load(const char* path, tn_tensor** out);
 /** Does what tn_image_load() does, for the bytes of a file, and fails as it does. */
-TN_API TN_MUST_USE tn_error* tn_image_decode(const void* data, size_t bytes, tn_tensor** out);
+TN_API TN_MUST_USE tn_error* tn_image_decode(const void* data, size_t size, tn_tensor** out);
 
 /**
  * Resizes, crops and normalises images as the folder's `preprocessor_config.json` says. It gives
@@ -71,7 +71,7 @@ TN_API TN_MUST_USE tn_error* tn_pretrained_classify_images(const tn_pretrained* 
 TN_API TN_MUST_USE tn_error* tn_audio_load(const char* path, int64_t rate,
                                            TN_OPTIONAL const tn_monitor* monitor, tn_tensor** out);
 /** Does what tn_audio_load() does, for the bytes of a file, and fails as it does. */
-TN_API TN_MUST_USE tn_error* tn_audio_decode(const void* data, size_t bytes, int64_t rate,
+TN_API TN_MUST_USE tn_error* tn_audio_decode(const void* data, size_t size, int64_t rate,
                                              TN_OPTIONAL const tn_monitor* monitor,
                                              tn_tensor** out);
 
@@ -83,8 +83,8 @@ TN_API TN_MUST_USE tn_error* tn_audio_decode(const void* data, size_t bytes, int
  * Fails with ::TN_ERROR_SHAPE unless the sound is (frames) or (frames, 1 to 1024 channels), and
  * with ::TN_ERROR_INVALID_ARGUMENT unless it is int16, or floating-point and finite.
  */
-TN_API TN_MUST_USE tn_error* tn_pretrained_prepare_sound(const tn_pretrained* model,
-                                                         const tn_tensor* sound, int64_t rate,
+TN_API TN_MUST_USE tn_error* tn_pretrained_prepare_audio(const tn_pretrained* model,
+                                                         const tn_tensor* audio, int64_t rate,
                                                          tn_tensor** out);
 /**
  * Writes down the speech in a sound of any length, which has `rate` frames a second. `language` is
@@ -92,12 +92,12 @@ TN_API TN_MUST_USE tn_error* tn_pretrained_prepare_sound(const tn_pretrained* mo
  * detected. With `timestamps`, and always past 30 seconds, the model also cuts the speech into
  * timed segments. Many threads may call it at once. Progress counts hundredths of a second.
  *
- * It fails as tn_pretrained_prepare_sound() does; with ::TN_ERROR_INVALID_ARGUMENT for a language
+ * It fails as tn_pretrained_prepare_audio() does; with ::TN_ERROR_INVALID_ARGUMENT for a language
  * that the model lacks; and with ::TN_ERROR_UNIMPLEMENTED for a generation setting that Tenon
  * lacks, which it names.
  */
 TN_API TN_MUST_USE tn_error* tn_pretrained_transcribe(const tn_pretrained* model,
-                                                      const tn_tensor* sound, int64_t rate,
+                                                      const tn_tensor* audio, int64_t rate,
                                                       TN_OPTIONAL const char* language,
                                                       bool timestamps,
                                                       TN_OPTIONAL const tn_monitor* monitor,
@@ -107,7 +107,7 @@ TN_API TN_MUST_USE tn_error* tn_pretrained_transcribe(const tn_pretrained* model
  * one that is spoken. Fails with ::TN_ERROR_INVALID_ARGUMENT if the model knows only English.
  */
 TN_API TN_MUST_USE tn_error* tn_pretrained_translate_speech(const tn_pretrained* model,
-                                                            const tn_tensor* sound, int64_t rate,
+                                                            const tn_tensor* audio, int64_t rate,
                                                             TN_OPTIONAL const char* language,
                                                             bool timestamps,
                                                             TN_OPTIONAL const tn_monitor* monitor,

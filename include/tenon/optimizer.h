@@ -65,8 +65,8 @@ TN_API TN_MUST_USE tn_error* tn_adafactor_options_create(TN_DEFAULT(0.01) double
 TN_API TN_MUST_USE tn_error* tn_muon_options_create(TN_DEFAULT(0.001) double lr,
                                                     tn_optimizer_options** out);
 /**
- * Creates the options of LBFGS, which has one group and steps through tn_optimizer_step_with().
- * PyTorch's default for `lr` is 1.
+ * Creates the options of LBFGS, which has one group and steps through
+ * tn_optimizer_step_with_closure(). PyTorch's default for `lr` is 1.
  */
 TN_API TN_MUST_USE tn_error* tn_lbfgs_options_create(TN_DEFAULT(1) double lr,
                                                      tn_optimizer_options** out);
@@ -535,8 +535,9 @@ typedef tn_error* (*tn_closure_fn)(uintptr_t user, double* loss);
  * with ::TN_ERROR_INVALID_ARGUMENT if a parameter is not float32 or float64, and with
  * ::TN_ERROR_BUSY if another call is using one or a step of LBFGS is under way.
  */
-TN_API TN_MUST_USE tn_error* tn_optimizer_step_with(tn_optimizer* optimizer, tn_closure_fn closure,
-                                                    uintptr_t user, double* loss);
+TN_API TN_MUST_USE tn_error* tn_optimizer_step_with_closure(tn_optimizer* optimizer,
+                                                            tn_closure_fn closure, uintptr_t user,
+                                                            double* loss);
 /** Drops the parameters' gradients if `set_to_none`, which is the faster way, or zeroes them. */
 TN_API TN_MUST_USE tn_error* tn_optimizer_zero_grad(tn_optimizer* optimizer,
                                                     TN_DEFAULT(true) bool set_to_none);

@@ -34,6 +34,15 @@ enum tn_head_values {
   TN_HEAD_IMAGE_CLASSIFICATION = 6     /**< A logit for each label of an image. */
 };
 
+/** Why a generation ended: one of ::tn_finish_reason_values. */
+typedef int32_t tn_finish_reason;
+/** The values of ::tn_finish_reason. */
+enum tn_finish_reason_values {
+  TN_FINISH_REASON_NONE = 0,  /**< It has not ended yet. */
+  TN_FINISH_REASON_STOP = 1,  /**< It met a stop token or a stop string. */
+  TN_FINISH_REASON_LENGTH = 2 /**< It reached `max_new_tokens`, or filled the model's context. */
+};
+
 /** @name Opening and saving
  * @{ */
 
@@ -49,9 +58,9 @@ TN_API TN_MUST_USE tn_error* tn_pretrained_open(const char* folder,
                                                 TN_OPTIONAL const tn_monitor* monitor,
                                                 tn_pretrained** out);
 /**
- * Does what tn_pretrained_open() does, for a model that will not be trained, but for adapters.
- * Matrices that 16 bits hold exactly are kept so, which halves their memory and the time of
- * decoding. The arithmetic is float32 either way.
+ * Does what tn_pretrained_open() does, but freezes the weights: use it for inference, or to train
+ * only adapters. Matrices that 16 bits hold exactly are kept so, which halves their memory and the
+ * time of decoding. The arithmetic is float32 either way.
  */
 TN_API TN_MUST_USE tn_error* tn_pretrained_open_frozen(const char* folder,
                                                        TN_OPTIONAL const tn_monitor* monitor,
@@ -198,8 +207,9 @@ TN_API TN_MUST_USE tn_error* tn_generation_next(tn_generation* generation,
                                                 tn_string** out);
 /** Tells whether it has met a stop token or a stop string, or has run out of tokens. */
 TN_API TN_MUST_USE tn_error* tn_generation_is_done(const tn_generation* generation, bool* out);
-/** Tells whether it ended at a stop token or a stop string, and was not cut short. */
-TN_API TN_MUST_USE tn_error* tn_generation_is_stopped(const tn_generation* generation, bool* out);
+/** Tells whether the generation came to a stop of its own, was cut short, or is still going. */
+TN_API TN_MUST_USE tn_error* tn_generation_finish_reason(const tn_generation* generation,
+                                                         tn_finish_reason* out);
 /** Gives the new tokens so far, with the stop token that ended them. */
 TN_API TN_MUST_USE tn_error* tn_generation_ids(const tn_generation* generation, tn_ints** out);
 /** Gives the new text so far, without special tokens or the stop string. */
@@ -282,12 +292,12 @@ TN_API TN_MUST_USE tn_error* tn_generation_options_get_min_new_tokens(
     const tn_generation_options* options, int64_t* out);
 /** Sets the seed of the draws, so that a generation can be repeated. */
 TN_API TN_MUST_USE tn_error* tn_generation_options_set_seed(tn_generation_options* options,
-                                                            int64_t value);
+                                                            uint64_t value);
 /** Unsets `seed`, so that each generation draws other tokens. That is the default. */
 TN_API TN_MUST_USE tn_error* tn_generation_options_clear_seed(tn_generation_options* options);
 /** Gives `seed`: the seed of the draws. If it is not set, `is_set` is false and the value is 0. */
 TN_API TN_MUST_USE tn_error* tn_generation_options_get_seed(const tn_generation_options* options,
-                                                            bool* is_set, int64_t* out);
+                                                            bool* is_set, uint64_t* out);
 /** Sets the tokens that end a generation, beside the model's own. The default is none. */
 TN_API TN_MUST_USE tn_error* tn_generation_options_set_stop_tokens(tn_generation_options* options,
                                                                    const int64_t* values,

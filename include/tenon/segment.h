@@ -82,10 +82,10 @@ TN_API TN_MUST_USE tn_error* tn_volume_require_aligned(const tn_volume* volume,
 TN_API TN_MUST_USE tn_error* tn_volume_stack(tn_volume* const* volumes, size_t count,
                                              tn_volume** out);
 /**
- * Gives the millilitres that each label of a mask fills, from label 0 to its largest. Fails with
+ * Gives the milliliters that each label of a mask fills, from label 0 to its largest. Fails with
  * ::TN_ERROR_INVALID_ARGUMENT unless it has one channel of whole numbers from 0 to 65535.
  */
-TN_API TN_MUST_USE tn_error* tn_volume_millilitres(const tn_volume* mask, tn_doubles** out);
+TN_API TN_MUST_USE tn_error* tn_volume_milliliters(const tn_volume* mask, tn_doubles** out);
 /**
  * Writes a PNG of nine slices of the scan's first channel, with the outlines of a mask on its grid.
  * Each label in each of the mask's channels has a colour. Fails with ::TN_ERROR_SHAPE unless the
@@ -154,7 +154,7 @@ TN_API TN_MUST_USE tn_error* tn_segmenter_segment_with_probabilities(
  * Gives the segmenter's own networks, as the children of a ModuleDict: `fold_0` and so on, and a
  * cascade's first stage under `previous_stage`. What you train, load or move there is what runs.
  */
-TN_API TN_MUST_USE tn_error* tn_segmenter_networks(const tn_segmenter* segmenter, tn_module** out);
+TN_API TN_MUST_USE tn_error* tn_segmenter_module(const tn_segmenter* segmenter, tn_module** out);
 /**
  * Gives what the network sees of a scan, as (channels, spatial...): turned, cropped, normalised and
  * resampled. With a `mask` on the scan's grid, its labels follow as one more channel. Train on

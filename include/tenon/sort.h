@@ -91,15 +91,15 @@ TN_API TN_MUST_USE tn_error* tn_logcumsumexp(const tn_tensor* input, int64_t dim
 TN_API TN_MUST_USE tn_error* tn_unique(const tn_tensor* input, int64_t dim,
                                        TN_DEFAULT(true) bool sorted, tn_tensors** out);
 
-/** What a quantile between two elements is: one of ::tn_interpolation_values. */
-typedef int32_t tn_interpolation;
-/** The values of ::tn_interpolation. */
-enum tn_interpolation_values {
-  TN_INTERPOLATION_LINEAR = 0,  /**< Their weighted mean. */
-  TN_INTERPOLATION_LOWER = 1,   /**< The lower one. */
-  TN_INTERPOLATION_HIGHER = 2,  /**< The higher one. */
-  TN_INTERPOLATION_NEAREST = 3, /**< The nearer one. */
-  TN_INTERPOLATION_MIDPOINT = 4 /**< Their mean. */
+/** What a quantile between two elements is: one of ::tn_quantile_interpolation_values. */
+typedef int32_t tn_quantile_interpolation;
+/** The values of ::tn_quantile_interpolation. */
+enum tn_quantile_interpolation_values {
+  TN_QUANTILE_INTERPOLATION_LINEAR = 0,  /**< Their weighted mean. */
+  TN_QUANTILE_INTERPOLATION_LOWER = 1,   /**< The lower one. */
+  TN_QUANTILE_INTERPOLATION_HIGHER = 2,  /**< The higher one. */
+  TN_QUANTILE_INTERPOLATION_NEAREST = 3, /**< The nearer one. */
+  TN_QUANTILE_INTERPOLATION_MIDPOINT = 4 /**< Their mean. */
 };
 
 /** Gives the middle one of all elements, or the lower of the two. With a NaN, it is NaN. */
@@ -120,8 +120,8 @@ TN_API TN_MUST_USE tn_error* tn_median_dim(const tn_tensor* input, int64_t dim,
  */
 TN_API TN_MUST_USE tn_error* tn_quantile(const tn_tensor* input, const double* q, size_t count,
                                          int64_t dim, TN_DEFAULT(false) bool keepdim,
-                                         TN_DEFAULT(TN_INTERPOLATION_LINEAR)
-                                             tn_interpolation interpolation,
+                                         TN_DEFAULT(TN_QUANTILE_INTERPOLATION_LINEAR)
+                                             tn_quantile_interpolation interpolation,
                                          tn_tensor** out);
 /**
  * Gives the place of each value in its row of `sorted_sequence` (..., n), or in its only row:

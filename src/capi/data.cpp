@@ -45,7 +45,7 @@ TN_DEFINE_FIELD(data_loader, LoaderOptions, shuffle, bool)
 TN_DEFINE_GETTER(data_loader, LoaderOptions, seed, uint64_t)
 TN_DEFINE_FIELD(data_loader, LoaderOptions, drop_last, bool)
 TN_DEFINE_FIELD(data_loader, LoaderOptions, num_workers, int64_t)
-TN_DEFINE_FIELD(data_loader, LoaderOptions, prefetch, int64_t)
+TN_DEFINE_FIELD(data_loader, LoaderOptions, prefetch_factor, int64_t)
 TN_DEFINE_FIELD(data_loader, LoaderOptions, rank, int64_t)
 TN_DEFINE_FIELD(data_loader, LoaderOptions, world_size, int64_t)
 

@@ -104,13 +104,13 @@ tn_error* tn_roll(const tn_tensor* input, const int64_t* shifts, const int64_t* 
 }
 
 tn_error* tn_scatter_reduce(const tn_tensor* input, int64_t dim, const tn_tensor* index,
-                            const tn_tensor* src, tn_combination combination, bool include_self,
+                            const tn_tensor* src, tn_scatter_reduction reduce, bool include_self,
                             tn_tensor** out) {
   return produce(__func__, out, [&] {
-    TN_REQUIRE(combination >= TN_COMBINATION_SUM && combination <= TN_COMBINATION_AMIN,
-               kInvalidArgument, "combination is {}, which is no tn_combination", combination);
+    TN_REQUIRE(reduce >= TN_SCATTER_REDUCTION_SUM && reduce <= TN_SCATTER_REDUCTION_AMIN,
+               kInvalidArgument, "reduce is {}, which is no tn_scatter_reduction", reduce);
     return ops::scatter_reduce(tensor_arg(input, "input"), dim, tensor_arg(index, "index"),
-                               tensor_arg(src, "src"), ops::Combination{combination}, include_self);
+                               tensor_arg(src, "src"), ops::Combination{reduce}, include_self);
   });
 }
 

@@ -226,8 +226,8 @@ tn_error* tn_optimizer_step(tn_optimizer* optimizer) {
   return guard(__func__, [&] { to_write(optimizer)->step(); });
 }
 
-tn_error* tn_optimizer_step_with(tn_optimizer* optimizer, tn_closure_fn closure, uintptr_t user,
-                                 double* loss) {
+tn_error* tn_optimizer_step_with_closure(tn_optimizer* optimizer, tn_closure_fn closure,
+                                         uintptr_t user, double* loss) {
   return produce(__func__, loss, [&] {
     // The closure may drop the caller's reference.
     const Ref<Optimizer> kept(&object_arg<Optimizer>(optimizer, "optimizer"));

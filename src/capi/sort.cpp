@@ -81,7 +81,7 @@ tn_error* tn_median_dim(const tn_tensor* input, int64_t dim, bool keepdim, tn_te
 }
 
 tn_error* tn_quantile(const tn_tensor* input, const double* q, size_t count, int64_t dim,
-                      bool keepdim, tn_interpolation interpolation, tn_tensor** out) {
+                      bool keepdim, tn_quantile_interpolation interpolation, tn_tensor** out) {
   return produce(__func__, out, [&] {
     return ops::quantiles(tensor_arg(input, "input"), array_arg(q, count, "q"), dim, keepdim,
                           static_cast<ops::Interpolation>(interpolation));

@@ -257,7 +257,7 @@ class Grammar {
     add_path(parent, "--output", "The mask, or a folder for the masks of a batch",
              arguments_.destination);
     parent.add_flag("--probabilities", own.probabilities, "Also write each class's probabilities");
-    parent.add_flag("--volumes", own.volumes, "Also write each label's millilitres as CSV");
+    parent.add_flag("--volumes", own.volumes, "Also write each label's milliliters as CSV");
     parent.add_flag("--picture", own.picture, "Also write a PNG of slices with outlines");
     option(parent, "--folds", "NAMES", "Such as 0,1 or all; by default every numbered fold",
            [&own](const std::string& text) {

@@ -121,8 +121,8 @@ Json json_of(const SegmentReport& report) {
   Json cases = Json::array();
   for (const SegmentReport::Case& scan : report.cases) {
     Json labels = Json::array();
-    for (const auto& [name, values, millilitres] : scan.labels)
-      labels.push_back({{"name", name}, {"values", values}, {"millilitres", millilitres}});
+    for (const auto& [name, values, milliliters] : scan.labels)
+      labels.push_back({{"name", name}, {"values", values}, {"milliliters", milliliters}});
     cases.push_back({{"name", scan.name},
                      {"mask", scan.mask},
                      {"labels", labels},

@@ -94,7 +94,7 @@ struct SegmentReport {
   struct Label {
     std::string name;
     Sizes values;
-    double millilitres = 0;
+    double milliliters = 0;
   };
   struct Case {
     std::string name;  // in a batch

@@ -52,7 +52,7 @@ Segmenter open_segmenter(const Arguments& arguments) {
   const Device device = chosen_device(arguments);
   Segmenter segmenter = std::filesystem::is_directory(arguments.source) ? open_folder(arguments)
                                                                         : open_network(arguments);
-  check(tn_module_to_device(get(tn_segmenter_networks, segmenter), device));
+  check(tn_module_to_device(get(tn_segmenter_module, segmenter), device));
   // The cache holds what else the checkpoints had, such as the optimizer's state.
   check(tn_device_empty_cache(nullptr));
   // Beside the work on so large a window, preparing the weights anew takes next to no time.
@@ -87,7 +87,7 @@ Volume read_scan(const Case& scan) {
 }
 
 std::vector<SegmentReport::Label> measured(const Segmenter& segmenter, const Volume& mask) {
-  const std::vector<double> amounts = get(tn_volume_millilitres, mask);
+  const std::vector<double> amounts = get(tn_volume_milliliters, mask);
   std::vector<SegmentReport::Label> labels;
   for (const std::string& name : get(tn_segmenter_label_names, segmenter))
     labels.push_back({name, get(tn_segmenter_label_values, segmenter, name.c_str())});
@@ -96,18 +96,18 @@ std::vector<SegmentReport::Label> measured(const Segmenter& segmenter, const Vol
     labels.push_back({std::to_string(value), {value}});
   for (SegmentReport::Label& label : labels) {
     for (const int64_t value : label.values)
-      label.millilitres += value < std::ssize(amounts) ? amounts[value] : 0;
+      label.milliliters += value < std::ssize(amounts) ? amounts[value] : 0;
   }
   return labels;
 }
 
 std::string table_of(const std::vector<SegmentReport::Label>& labels) {
-  std::string table = "label,millilitres\r\n";
+  std::string table = "label,milliliters\r\n";
   for (const SegmentReport::Label& label : labels) {
     // A spreadsheet would take these for the start of a formula.
     table += label.name.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
     for (const char c : label.name) table.append(c == '"' ? 2 : 1, c);
-    table += fmt::format("\",{:.3f}\r\n", label.millilitres);
+    table += fmt::format("\",{:.3f}\r\n", label.milliliters);
   }
   return table;
 }

@@ -189,9 +189,9 @@ std::string tables_of(const ConvertReport& converted) {
 std::string tables_of(const SegmentReport& report) {
   if (report.cases[0].name.empty()) {
     Table labels("lr");
-    labels.row({"label", "millilitres"});
+    labels.row({"label", "milliliters"});
     for (const SegmentReport::Label& label : report.cases[0].labels)
-      labels.row({label.name, fmt::format("{:.1f}", label.millilitres)});
+      labels.row({label.name, fmt::format("{:.1f}", label.milliliters)});
     return labels.text() + fmt::format("\nwrote {}\n", printable(report.cases[0].mask));
   }
   Table cases("ll");

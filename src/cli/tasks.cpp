@@ -188,7 +188,7 @@ Handle<tn_generation_options> generation_options(const Pretrained& model,
   if (task.temperature) check(tn_generation_options_set_temperature(options, *task.temperature));
   if (task.top_k) check(tn_generation_options_set_top_k(options, *task.top_k));
   if (task.top_p) check(tn_generation_options_set_top_p(options, *task.top_p));
-  if (task.seed) check(tn_generation_options_set_seed(options, *task.seed));
+  if (task.seed) check(tn_generation_options_set_seed(options, static_cast<uint64_t>(*task.seed)));
   if (!task.stops.empty())
     check(tn_generation_options_set_stop_strings(options, pointers_to(task.stops).data(),
                                                  task.stops.size()));
@@ -217,9 +217,10 @@ std::string generate_texts(const Arguments& arguments, const Pretrained& model) 
       if (!arguments.json) print_result(shown_words(piece));
     }
     if (!arguments.json) print_result("\n");
+    const bool stopped = get(tn_generation_finish_reason, generation) == TN_FINISH_REASON_STOP;
     results.push_back({{"ids", get(tn_generation_ids, generation)},
                        {"text", get(tn_generation_text, generation)},
-                       {"stopped", get(tn_generation_is_stopped, generation)}});
+                       {"finish_reason", stopped ? "stop" : "length"}});
   }
   return arguments.json ? json_results(results) : "";
 }

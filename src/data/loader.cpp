@@ -62,7 +62,7 @@ bool Loader::has_workers() {
 }
 
 void Loader::take_from_workers(const Monitor* monitor, FunctionRef<void(NamedTensors)> take) {
-  const int64_t window = options_.num_workers * options_.prefetch;
+  const int64_t window = options_.num_workers * options_.prefetch_factor;
   read_ahead(window);
   ahead_.front()->wait(monitor);
   try {

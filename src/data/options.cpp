@@ -8,7 +8,7 @@ std::vector<nn::Field> LoaderOptions::fields() {
           {"seed", &seed},
           {"drop_last", &drop_last},
           {"num_workers", &num_workers},
-          {"prefetch", &prefetch},
+          {"prefetch_factor", &prefetch_factor},
           {"rank", &rank},
           {"world_size", &world_size}};
 }
@@ -18,8 +18,8 @@ void LoaderOptions::validate() const {
   TN_REQUIRE(batch_size > 0, kInvalidArgument, "batch_size must be positive, got {}", batch_size);
   TN_REQUIRE(num_workers >= 0 && num_workers <= kMost, kInvalidArgument,
              "num_workers must be from 0 to {}, got {}", kMost, num_workers);
-  TN_REQUIRE(prefetch > 0 && prefetch <= kMost, kInvalidArgument,
-             "prefetch must be from 1 to {}, got {}", kMost, prefetch);
+  TN_REQUIRE(prefetch_factor > 0 && prefetch_factor <= kMost, kInvalidArgument,
+             "prefetch_factor must be from 1 to {}, got {}", kMost, prefetch_factor);
   TN_REQUIRE(world_size > 0, kInvalidArgument, "world_size must be positive, got {}", world_size);
   TN_REQUIRE(rank >= 0 && rank < world_size, kInvalidArgument,
              "rank must be from 0 to {}, as world_size is {}, got {}", world_size - 1, world_size,

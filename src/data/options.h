@@ -16,7 +16,7 @@ struct LoaderOptions final : nn::Options {
   int64_t seed = 0;
   bool drop_last = false;
   int64_t num_workers = 0;
-  int64_t prefetch = 2;
+  int64_t prefetch_factor = 2;
   int64_t rank = 0;
   int64_t world_size = 1;
 };

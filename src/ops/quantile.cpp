@@ -42,7 +42,7 @@ Tensor quantiles(const Tensor& x, std::span<const double> shares, int64_t dim, b
                  Interpolation between) {
   require_real(x, "the input");
   TN_REQUIRE(between >= Interpolation::kLinear && between <= Interpolation::kMidpoint,
-             kInvalidArgument, "interpolation is {}, which is no tn_interpolation",
+             kInvalidArgument, "interpolation is {}, which is no tn_quantile_interpolation",
              static_cast<int32_t>(between));
   const int axis = wrap_dim(dim, x.rank());
   const Tensor sorted =

@@ -98,7 +98,7 @@ NamedTensors Optimizer::state_of(const Tensor& parameter) const {
 
 void Optimizer::step() {
   TN_REQUIRE(!is_lbfgs(), kInvalidArgument,
-             "LBFGS needs a closure that computes the loss; call tn_optimizer_step_with");
+             "LBFGS needs a closure that computes the loss; call tn_optimizer_step_with_closure");
   ops::WriteBatch batch;
   std::vector<UseLock::Hold> holds;
   std::vector<std::pair<Slot*, Slot>> stepped;

@@ -140,8 +140,12 @@ tn_error* tn_generation_is_done(const tn_generation* generation, bool* out) {
   return produce(__func__, out, [&] { return GenerationInUse(generation)->is_done(); });
 }
 
-tn_error* tn_generation_is_stopped(const tn_generation* generation, bool* out) {
-  return produce(__func__, out, [&] { return GenerationInUse(generation)->is_stopped(); });
+tn_error* tn_generation_finish_reason(const tn_generation* generation, tn_finish_reason* out) {
+  return produce(__func__, out, [&]() -> tn_finish_reason {
+    const GenerationInUse own(generation);
+    if (!own->is_done()) return TN_FINISH_REASON_NONE;
+    return own->is_stopped() ? TN_FINISH_REASON_STOP : TN_FINISH_REASON_LENGTH;
+  });
 }
 
 tn_error* tn_generation_ids(const tn_generation* generation, tn_ints** out) {
@@ -202,7 +206,7 @@ tn_error* tn_generation_options_set_max_new_tokens(tn_generation_options* option
   });
 }
 
-tn_error* tn_generation_options_set_seed(tn_generation_options* options, int64_t value) {
+tn_error* tn_generation_options_set_seed(tn_generation_options* options, uint64_t value) {
   return change_options(__func__, options, [&](GenerationOptions& own) { own.seed = value; });
 }
 
@@ -211,10 +215,10 @@ tn_error* tn_generation_options_clear_seed(tn_generation_options* options) {
 }
 
 tn_error* tn_generation_options_get_seed(const tn_generation_options* options, bool* is_set,
-                                         int64_t* out) {
+                                         uint64_t* out) {
   if (is_set) *is_set = false;
   return produce(__func__, out, [&] {
-    const std::optional<int64_t> seed = options_arg(options).copy().seed;
+    const std::optional<uint64_t> seed = options_arg(options).copy().seed;
     REQUIRE(is_set, INVALID_ARGUMENT, "an out-parameter is NULL");
     *is_set = seed.has_value();
     return seed.value_or(0);

@@ -127,7 +127,7 @@ tn_error* tn_segmenter_segment_with_probabilities(const tn_segmenter* segmenter,
   return error;
 }
 
-tn_error* tn_segmenter_networks(const tn_segmenter* segmenter, tn_module** out) {
+tn_error* tn_segmenter_module(const tn_segmenter* segmenter, tn_module** out) {
   return produce(__func__, out, [&] { return segmenter_arg(segmenter).stages().back().networks; });
 }
 

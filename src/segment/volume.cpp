@@ -117,7 +117,7 @@ Volume stacked(const std::vector<Volume>& volumes) {
   return volumes[0].with_voxels(concatenated(parts, 0));
 }
 
-std::vector<double> millilitres(const Volume& mask) {
+std::vector<double> milliliters(const Volume& mask) {
   REQUIRE(mask.channels() == 1, INVALID_ARGUMENT, "a mask has one channel, got {}",
           mask.channels());
   std::vector<double> amounts(1);

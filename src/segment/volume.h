@@ -55,7 +55,7 @@ void require_aligned(const Volume& a, const Volume& b);
 void require_same_grid(const Volume& a, const Volume& b);
 Volume stacked(const std::vector<Volume>& volumes);
 // By label.
-std::vector<double> millilitres(const Volume& mask);
+std::vector<double> milliliters(const Volume& mask);
 
 // A way to turn (channels, k, j, i), and to turn it back.
 struct Axes {

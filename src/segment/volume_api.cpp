@@ -99,8 +99,8 @@ tn_error* tn_volume_stack(tn_volume* const* volumes, size_t count, tn_volume** o
   });
 }
 
-tn_error* tn_volume_millilitres(const tn_volume* mask, tn_doubles** out) {
-  return produce(__func__, out, [&] { return millilitres(volume_arg(mask, "mask")); });
+tn_error* tn_volume_milliliters(const tn_volume* mask, tn_doubles** out) {
+  return produce(__func__, out, [&] { return milliliters(volume_arg(mask, "mask")); });
 }
 
 tn_error* tn_volume_save_picture(const tn_volume* scan, const tn_volume* mask, const char* path) {

@@ -132,7 +132,7 @@ static void step_lbfgs(const char* name) {
   OK(tn_optimizer_options_set_line_search_fn(options, TN_LINE_SEARCH_STRONG_WOLFE));
   tn_optimizer* optimizer = NEW(optimizer, tn_optimizer_create(options, &x, 1, OUT));
   double loss = 0;
-  RETRY(tn_optimizer_step_with(optimizer, fourth_powers, (uintptr_t)x, &loss));
+  RETRY(tn_optimizer_step_with_closure(optimizer, fourth_powers, (uintptr_t)x, &loss));
   note_bytes(&loss, sizeof loss);
   note_tensors(MAKE(tensors, tn_optimizer_state(optimizer, x, OUT)));
   note_tensor(x);

@@ -52,8 +52,8 @@ static tn_tensor* solve(void) {
   double loss;
   tn_tensor* value;
   forget_training();
-  CHECK(tn_optimizer_step_with(small.oscillator.optimizer, oscillator_evaluate,
-                               (uintptr_t)&small.oscillator, &loss));
+  CHECK(tn_optimizer_step_with_closure(small.oscillator.optimizer, oscillator_evaluate,
+                                       (uintptr_t)&small.oscillator, &loss));
   KEEP(small.step, value, tn_full(NULL, 0, loss, TN_FLOAT32, NULL, &value));
   return end_step(value);
 }

@@ -54,9 +54,9 @@ def test_a_results_folder_gives_a_mask_and_its_extras() -> None:
     assert (mask.shape, geometry) == (scan[0].shape, scan[1])
     voxel = geometry["pixdim"][1] * geometry["pixdim"][2] * geometry["pixdim"][3] / 1000
     amount = list(mask.values).count(1) * voxel
-    assert amount > 0 and abs(case["labels"][0]["millilitres"] - amount) < 1e-4
+    assert amount > 0 and abs(case["labels"][0]["milliliters"] - amount) < 1e-4
     assert Path("y_volumes.csv").read_text().splitlines()[:2] == [
-        "label,millilitres", f'"\'=1+""a""",{amount:.3f}']
+        "label,milliliters", f'"\'=1+""a""",{amount:.3f}']
     assert files.read_nifti(Path("y_probabilities.nii.gz"))[0].shape == [*mask.shape, 4]
     assert Path("y.png").read_bytes().startswith(b"\x89PNG")
 

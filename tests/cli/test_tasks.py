@@ -84,7 +84,7 @@ def test_generate_streams_what_it_reports() -> None:
     link("text/chat")
     line = "generate chat --text kettle --max-tokens 12"
     greedy = report(line + " --temperature 0")
-    assert len(greedy["ids"]) == 12 and not greedy["stopped"]
+    assert len(greedy["ids"]) == 12 and greedy["finish_reason"] == "length"
     assert succeeds(line) == greedy["text"] + "\n"
     assert report(line + " --temperature 5 --top-k 1")["ids"] == greedy["ids"]
     drawn = [
@@ -98,7 +98,7 @@ def test_generate_streams_what_it_reports() -> None:
     words = report(line + " --temperature 5 --seed 1")["text"]
     letter = next(own for own in words if own.isascii() and own.isalpha())
     cut = report(f"{line} --temperature 5 --seed 1 --stop {letter}")
-    assert (cut["text"], cut["stopped"]) == (words[:words.index(letter)], True)
+    assert (cut["text"], cut["finish_reason"]) == (words[:words.index(letter)], "stop")
 
     settings = shutil.copytree("chat", Path("beams")) / "generation_config.json"
     settings.write_text('{"num_beams": 4}')

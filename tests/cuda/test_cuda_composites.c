@@ -83,7 +83,7 @@ static void algebra_and_indexing_stay(void) {
   STAYS(tn_index_put(ON(a), TENSORS(ON(index)), ON(rows), true, OUT));
   STAYS(tn_unfold_dim(ON(row), 0, 3, 2, OUT));
   STAYS(tn_median(ON(row), OUT));
-  STAYS(tn_quantile(ON(b), DOUBLES(0.2, 0.5), 1, false, TN_INTERPOLATION_LINEAR, OUT));
+  STAYS(tn_quantile(ON(b), DOUBLES(0.2, 0.5), 1, false, TN_QUANTILE_INTERPOLATION_LINEAR, OUT));
   STAYS(tn_searchsorted(ON_FIXED(sorted), ON_FIXED(row), true, OUT));
 }
 

@@ -100,7 +100,7 @@ static tn_tensor* after_lbfgs(tn_tensor* point, tn_line_search search) {
   tn_optimizer* optimizer =
       NEW(optimizer, tn_optimizer_create(options, TENSORS(with_grad(point)), OUT));
   double loss = 0;
-  OK(tn_optimizer_step_with(optimizer, sum_of_cosh, (uintptr_t)point, &loss));
+  OK(tn_optimizer_step_with_closure(optimizer, sum_of_cosh, (uintptr_t)point, &loss));
   return TENSOR(tn_tensor_detach(point, OUT));
 }
 

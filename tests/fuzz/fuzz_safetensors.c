@@ -102,7 +102,7 @@ static void resume(const uint8_t* data, size_t size, const tn_tensor_file* file,
   const tn_tensors* batch = TRY(tensors, tn_data_loader_next(loader, NULL, OUT));
   step next = {model, tn_tensors_data(batch, 0), 5};
   double loss = 0;
-  passes(tn_optimizer_step_with(optimizer, find_gradients, (uintptr_t)&next, &loss));
+  passes(tn_optimizer_step_with_closure(optimizer, find_gradients, (uintptr_t)&next, &loss));
   passes(tn_lr_scheduler_step_with_metric(schedule, loss));
   MUST(buffer, tn_training_state_save_to_buffer(state, OUT));
 }

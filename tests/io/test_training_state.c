@@ -139,8 +139,8 @@ static void train(const run* r, int steps) {
     const tn_tensor* clean = tn_tensors_data(batch, 0);
     run step = *r;
     step.x = TENSOR(tn_add(clean, TENSOR(tn_randn_like(clean, r->generator, OUT)), OUT));
-    const double loss =
-        GET(double, tn_optimizer_step_with(r->optimizer, find_gradients, (uintptr_t)&step, OUT));
+    const double loss = GET(double, tn_optimizer_step_with_closure(r->optimizer, find_gradients,
+                                                                   (uintptr_t)&step, OUT));
     assert_true(isfinite(loss));
     // The metric only worsens, so a plateau schedule acts on all that it remembers.
     const int64_t epoch = GET(int64_t, tn_lr_scheduler_last_epoch(r->scheduler, OUT));

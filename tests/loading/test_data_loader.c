@@ -217,8 +217,9 @@ static void options_are_checked(void) {
   FAILS(tn_data_loader_create(dataset, o, OUT), TN_ERROR_INVALID_ARGUMENT, "rank must be");
   CHECK_FIELD(data_loader, o, world_size, int64_t, 1, 0);
   FAILS(tn_data_loader_create(dataset, o, OUT), TN_ERROR_INVALID_ARGUMENT, "world_size must be");
-  CHECK_FIELD(data_loader, o, prefetch, int64_t, 2, 0);
-  FAILS(tn_data_loader_create(dataset, o, OUT), TN_ERROR_INVALID_ARGUMENT, "prefetch must be");
+  CHECK_FIELD(data_loader, o, prefetch_factor, int64_t, 2, 0);
+  FAILS(tn_data_loader_create(dataset, o, OUT), TN_ERROR_INVALID_ARGUMENT,
+        "prefetch_factor must be");
   CHECK_FIELD(data_loader, o, num_workers, int64_t, 0, 1025);
   FAILS(tn_data_loader_create(dataset, o, OUT), TN_ERROR_INVALID_ARGUMENT, "num_workers must be");
   CHECK_FIELD(data_loader, o, batch_size, int64_t, 4, 0);

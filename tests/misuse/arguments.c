@@ -165,7 +165,7 @@ static void* tensor_for(call* c, int parameter, const choice* chosen, int varian
   }
   if (named(p->name, "images") && variant == 0)
     return HELD(tensor, tn_zeros(DIMS(2, 2, 3), TN_UINT8, NULL, OUT));
-  if (named(p->name, "sound") && variant == 0)
+  if (named(p->name, "audio") && variant == 0)
     return HELD(tensor, tn_ones(DIMS(2), TN_FLOAT32, NULL, OUT));
   // No form has the sizes that fit a kernel of 2 by 2 on an image of 2 by 2.
   const bool is_offset = named(p->name, "offset");

@@ -89,7 +89,7 @@ static void use_optimizer(tn_optimizer* optimizer) {
   if (first && !TRY(tn_ones_like(first, &ones))) TRY(tn_tensor_set_grad(first, ones));
   double loss = 0;
   TRY(tn_optimizer_step(optimizer));
-  TRY(tn_optimizer_step_with(optimizer, fresh_closure(), 0, &loss));
+  TRY(tn_optimizer_step_with_closure(optimizer, fresh_closure(), 0, &loss));
   tn_tensor_destroy(ones);
   tn_tensors_destroy(parameters);
 }

@@ -28,7 +28,7 @@ static void scatters_combine_what_meets(void) {
                                    {{2.5, 2, 1.75}, {3, 2, 0.5}},
                                    {{6, 2, 3}, {6, 2, 0.5}},
                                    {{-1, 2, 0.5}, {-1, 2, 0.5}}};
-  for (tn_combination how = 0; how <= TN_COMBINATION_AMIN; ++how) {
+  for (tn_scatter_reduction how = 0; how <= TN_SCATTER_REDUCTION_AMIN; ++how) {
     for (int alone = 0; alone < 2; ++alone) {
       set_context("combination %d, alone %d", how, alone);
       ASSERT_VALUES_CLOSE(TENSOR(tn_scatter_reduce(x, 0, index, source, how, !alone, OUT)),
@@ -39,11 +39,12 @@ static void scatters_combine_what_meets(void) {
     }
   }
   tn_tensor* ties = with_grad(VECTOR(TN_FLOAT64, 7, 0, 7, 7));
-  send_back(TENSOR(tn_scatter_reduce(x, 0, index, ties, TN_COMBINATION_AMAX, true, OUT)), NULL);
+  send_back(TENSOR(tn_scatter_reduce(x, 0, index, ties, TN_SCATTER_REDUCTION_AMAX, true, OUT)),
+            NULL);
   ASSERT_VALUES(grad_of(ties), 1.0 / 3, 0, 1.0 / 3, 1.0 / 3);
   FAILS(tn_scatter_reduce(x, 0, index, source, 5, true, OUT), TN_ERROR_INVALID_ARGUMENT,
-        "no tn_combination");
-  FAILS(tn_scatter_reduce(x, 0, VECTOR(TN_INT64, 3), source, TN_COMBINATION_PROD, true, OUT),
+        "no tn_scatter_reduction");
+  FAILS(tn_scatter_reduce(x, 0, VECTOR(TN_INT64, 3), source, TN_SCATTER_REDUCTION_PROD, true, OUT),
         TN_ERROR_OUT_OF_RANGE, "index 3");
 }
 

@@ -72,14 +72,14 @@ static void order_statistics_follow_pytorch(void) {
   ASSERT_VALUES(TENSOR(tn_median_dim(x, 0, false, &values, OUT)), 3);
   ASSERT_VALUES(own_tensor(values), 2);
   const double expected[] = {2.2, 2, 3, 2, 2.5};
-  for (tn_interpolation how = 0; how < 5; ++how)
+  for (tn_quantile_interpolation how = 0; how < 5; ++how)
     ASSERT_VALUES(TENSOR(tn_quantile(x, DOUBLES(0.4, 1), 0, false, how, OUT)), expected[how], 4);
-  CHECK_GRADIENTS(
-      TENSOR(tn_mul(TENSOR(tn_median(x, OUT)),
-                    TENSOR(tn_quantile(x, DOUBLES(0.4), 0, false, TN_INTERPOLATION_LINEAR, OUT)),
-                    OUT)),
-      x);
-  FAILS(tn_quantile(x, DOUBLES(2), 0, false, TN_INTERPOLATION_LINEAR, OUT),
+  CHECK_GRADIENTS(TENSOR(tn_mul(TENSOR(tn_median(x, OUT)),
+                                TENSOR(tn_quantile(x, DOUBLES(0.4), 0, false,
+                                                   TN_QUANTILE_INTERPOLATION_LINEAR, OUT)),
+                                OUT)),
+                  x);
+  FAILS(tn_quantile(x, DOUBLES(2), 0, false, TN_QUANTILE_INTERPOLATION_LINEAR, OUT),
         TN_ERROR_INVALID_ARGUMENT, "from 0 to 1");
   ASSERT_VALUES(TENSOR(tn_searchsorted(VECTOR(TN_FLOAT64, 1, 3, 3, 5), VECTOR(TN_FLOAT64, 0, 3, 6),
                                        false, OUT)),

@@ -28,7 +28,7 @@ static void enter_valley(const tn_optimizer_options* options) {
 }
 
 static double step(void) {
-  return GET(double, tn_optimizer_step_with(valley.optimizer, height, 0, OUT));
+  return GET(double, tn_optimizer_step_with_closure(valley.optimizer, height, 0, OUT));
 }
 
 static tn_optimizer_options* searching(void) {
@@ -95,7 +95,7 @@ static void a_step_whose_closure_fails_is_undone(void) {
   for (int call = 1; call <= 9; call += 4) {
     valley.fatal_call = valley.calls + call;
     double loss = 0;
-    tn_error* error = tn_optimizer_step_with(valley.optimizer, height, 0, &loss);
+    tn_error* error = tn_optimizer_step_with_closure(valley.optimizer, height, 0, &loss);
     assert_int_equal(tn_error_user(error), 7);
     FAILS(error, TN_ERROR_IO, "no data");
     ASSERT_SAME(valley.point, halfway);
@@ -118,7 +118,7 @@ static void the_line_search_backs_away_from_a_nan(void) {
   OK(tn_optimizer_options_set_lr(options, 20));
   tn_optimizer* optimizer = OPTIMIZER(options, x);
   for (int i = 0; i < 3; ++i)
-    (void)GET(double, tn_optimizer_step_with(optimizer, barrier, (uintptr_t)x, OUT));
+    (void)GET(double, tn_optimizer_step_with_closure(optimizer, barrier, (uintptr_t)x, OUT));
   ASSERT_VALUES_CLOSE(x, DOUBLES(1), 1e-3);
 }
 
@@ -142,9 +142,9 @@ static void parameters_may_differ_in_type_and_layout_or_stay_put(void) {
   tn_tensor *frozen = PARAMETER(3), *unused = PARAMETER(5);
   tn_optimizer* optimizer = OPTIMIZER(OPTIONS(lbfgs, 1), matrix, scalar, frozen, unused);
   OK(tn_tensor_set_requires_grad(frozen, false));
-  ASSERT_NEAR(
-      GET(double, tn_optimizer_step_with(optimizer, distance_from_ones, (uintptr_t)optimizer, OUT)),
-      31 + 25 + 4, 0);
+  ASSERT_NEAR(GET(double, tn_optimizer_step_with_closure(optimizer, distance_from_ones,
+                                                         (uintptr_t)optimizer, OUT)),
+              31 + 25 + 4, 0);
   ASSERT_VALUES_CLOSE(matrix, DOUBLES(1, 1, 1, 1, 1, 1), 1e-4);
   ASSERT_VALUES_CLOSE(scalar, DOUBLES(1), 1e-4);
   ASSERT_VALUES(frozen, 3);
@@ -156,7 +156,7 @@ static void other_algorithms_call_the_closure_once(void) {
   ASSERT_NEAR(step(), 24.2, 1e-9);
   assert_int_equal(valley.calls, 1);
   valley.fatal_call = 2;
-  FAILS(tn_optimizer_step_with(valley.optimizer, height, 0, OUT), TN_ERROR_IO, "no data");
+  FAILS(tn_optimizer_step_with_closure(valley.optimizer, height, 0, OUT), TN_ERROR_IO, "no data");
   ASSERT_VALUES(valley.point, -1.2 + 0.2156, 1.088);
 }
 
@@ -167,17 +167,19 @@ static tn_error* store_nothing(uintptr_t user, double* loss) {
 }
 
 static tn_error* step_again(uintptr_t user, double* loss) {
-  return tn_optimizer_step_with(valley.optimizer, height, user, loss);
+  return tn_optimizer_step_with_closure(valley.optimizer, height, user, loss);
 }
 
 static void wrong_uses_are_refused(void) {
   enter_valley(OPTIONS(lbfgs, 1));
   tn_optimizer* optimizer = valley.optimizer;
-  FAILS(tn_optimizer_step(optimizer), invalid, "tn_optimizer_step_with");
+  FAILS(tn_optimizer_step(optimizer), invalid, "tn_optimizer_step_with_closure");
   FAILS(tn_optimizer_add_group(optimizer, OPTIONS(lbfgs, 1), EMPTY), invalid, "one group");
-  FAILS(tn_optimizer_step_with(optimizer, NULL, 0, OUT), invalid, "closure is NULL");
-  FAILS(tn_optimizer_step_with(optimizer, store_nothing, 0, OUT), TN_ERROR_CALLBACK, "no loss");
-  FAILS(tn_optimizer_step_with(optimizer, step_again, 0, OUT), TN_ERROR_BUSY, "the optimizer");
+  FAILS(tn_optimizer_step_with_closure(optimizer, NULL, 0, OUT), invalid, "closure is NULL");
+  FAILS(tn_optimizer_step_with_closure(optimizer, store_nothing, 0, OUT), TN_ERROR_CALLBACK,
+        "no loss");
+  FAILS(tn_optimizer_step_with_closure(optimizer, step_again, 0, OUT), TN_ERROR_BUSY,
+        "the optimizer");
   assert_int_equal(GET(size_t, tn_tensors_size(state_list(optimizer, valley.point), OUT)), 0);
 }
 

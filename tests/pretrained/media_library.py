@@ -62,7 +62,7 @@ class Media(Tenon):
 
     def features(self, model: c_void_p, sound: c_void_p) -> Array:
         return self.array(
-            self.make("tensor", "pretrained_prepare_sound", model, sound, c_int64(RATE)))
+            self.make("tensor", "pretrained_prepare_audio", model, sound, c_int64(RATE)))
 
     def transcribe(self, model: c_void_p, sound: c_void_p, language: str | None = None,
                    timestamps: bool = False, task: str = "transcribe") -> Transcript:

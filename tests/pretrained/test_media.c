@@ -212,20 +212,20 @@ static void bad_sounds_are_refused(void) {
         TN_ERROR_FORMAT, "cannot decode");
 
   tn_pretrained* model = open_model(MEDIA "whisper");
-  FAILS(tn_pretrained_prepare_sound(model, VECTOR(TN_FLOAT32, 0, NAN), kRate, OUT),
+  FAILS(tn_pretrained_prepare_audio(model, VECTOR(TN_FLOAT32, 0, NAN), kRate, OUT),
         TN_ERROR_INVALID_ARGUMENT, "NaN");
-  FAILS(tn_pretrained_prepare_sound(model, VECTOR(TN_INT32, 0, 1), kRate, OUT),
+  FAILS(tn_pretrained_prepare_audio(model, VECTOR(TN_INT32, 0, 1), kRate, OUT),
         TN_ERROR_INVALID_ARGUMENT, "int16");
-  FAILS(tn_pretrained_prepare_sound(model, random_tensor(TN_FLOAT32, DIMS(2, 2000)), kRate, OUT),
+  FAILS(tn_pretrained_prepare_audio(model, random_tensor(TN_FLOAT32, DIMS(2, 2000)), kRate, OUT),
         TN_ERROR_SHAPE, "(2, 2000)");
   tn_tensor* endless = TENSOR(tn_expand(VECTOR(TN_FLOAT32, 0), DIMS(INT64_C(1) << 31), OUT));
-  FAILS(tn_pretrained_prepare_sound(model, endless, kRate, OUT), TN_ERROR_LIMIT, "18.6 hours");
+  FAILS(tn_pretrained_prepare_audio(model, endless, kRate, OUT), TN_ERROR_LIMIT, "18.6 hours");
   FAILS(tn_pretrained_transcribe(open_model(MEDIA "vit"), endless, kRate, NULL, false, NULL, OUT),
         TN_ERROR_INVALID_ARGUMENT, "cannot transcribe");
 }
 
 static tn_tensor* features_of(tn_pretrained* model, tn_tensor* sound, int64_t rate) {
-  return TENSOR(tn_pretrained_prepare_sound(model, sound, rate, OUT));
+  return TENSOR(tn_pretrained_prepare_audio(model, sound, rate, OUT));
 }
 
 static void spectrograms_match_transformers(void) {

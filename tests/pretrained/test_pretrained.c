@@ -329,14 +329,18 @@ static void generation_ends_at_a_stop_or_a_limit(void) {
   tn_generation_options* options = at_most(20);
   SET(options, no_repeat_ngram_size, 1);
   tn_generation* whole = started(model, options);
+  assert_int_equal(GET(tn_finish_reason, tn_generation_finish_reason(whole, OUT)),
+                   TN_FINISH_REASON_NONE);
   const double* ids = values_of(finished(whole));
-  assert_false(GET(bool, tn_generation_is_stopped(whole, OUT)));
+  assert_int_equal(GET(tn_finish_reason, tn_generation_finish_reason(whole, OUT)),
+                   TN_FINISH_REASON_LENGTH);
   FAILS(tn_generation_next(whole, NULL, OUT), TN_ERROR_STATE, "done");
 
   SET(options, stop_tokens, DIMS(5000, (int64_t)ids[4]));
   tn_generation* stopped = started(model, options);
   ASSERT_VALUES_CLOSE(finished(stopped), ids, 5, 0);
-  assert_true(GET(bool, tn_generation_is_stopped(stopped, OUT)));
+  assert_int_equal(GET(tn_finish_reason, tn_generation_finish_reason(stopped, OUT)),
+                   TN_FINISH_REASON_STOP);
   SET(options, min_new_tokens, 5);
   assert_true(count_of(finished(started(model, options))) > 5);
 
@@ -469,8 +473,9 @@ static void options_come_from_the_folder(void) {
   tn_generation_options* options =
       OWN(generation_options, tn_generation_options_retain(at_most(3)));
   bool is_set = false;
-  SET(options, seed, 8);
-  assert_int_equal(GET(int64_t, tn_generation_options_get_seed(options, &is_set, OUT)), 8);
+  SET(options, seed, UINT64_MAX);
+  assert_int_equal(GET(uint64_t, tn_generation_options_get_seed(options, &is_set, OUT)),
+                   UINT64_MAX);
   assert_true(is_set);
   assert_false(GET(bool, tn_generation_options_equal(options, at_most(3), OUT)));
   OK(tn_generation_options_clear_seed(options));

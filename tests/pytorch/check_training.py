@@ -181,7 +181,7 @@ def lbfgs_case(tenon: Tenon, line_search: bool) -> float:
         loss.backward()
         return loss
 
-    errors = [error_of(tenon.get(c_double, "optimizer_step_with", pair.optimizer,
+    errors = [error_of(tenon.get(c_double, "optimizer_step_with_closure", pair.optimizer,
                                  CLOSURE(our_closure), c_size_t(0)),
                        pair.peer.step(their_closure).item()) for _ in range(3)]
     theirs = pair.peer.state[pair.theirs[0]]

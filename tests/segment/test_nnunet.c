@@ -58,7 +58,7 @@ static void the_network_is_fine_tuned_in_place(void) {
   const tn_segmenter* segmenter =
       NEW(segmenter, tn_segmenter_open(FOLDER("older"), ARRAY(const char*, "1"), NULL, NULL, OUT));
   tn_module* network =
-      MODULE(tn_module_get_module(MODULE(tn_segmenter_networks(segmenter, OUT)), "fold_1", OUT));
+      MODULE(tn_module_get_module(MODULE(tn_segmenter_module(segmenter, OUT)), "fold_1", OUT));
   const tn_volume* scan = loaded(FOLDER("older"), "scan_0000");
   // The new task is to find label 3 everywhere.
   tn_tensor* threes = TENSOR(tn_full_like(TENSOR(tn_volume_voxels(scan, OUT)), 3, OUT));

@@ -64,9 +64,9 @@ static void modalities_share_one_grid(void) {
 
 static void labels_are_measured_and_drawn(void) {
   tn_volume* mask = volume_of(tensor_of(TN_UINT8, DIMS(1, 2, 2), DOUBLES(0, 3, 3, 1)));
-  ASSERT_DOUBLES(tn_volume_millilitres(mask, OUT), DOUBLES(0.1, 0.1, 0, 0.2));
+  ASSERT_DOUBLES(tn_volume_milliliters(mask, OUT), DOUBLES(0.1, 0.1, 0, 0.2));
   tn_volume* scan = volume_of(f32(DIMS(1, 2, 2), DOUBLES(0.5, 1, NAN, 3)));
-  FAILS(tn_volume_millilitres(scan, OUT), TN_ERROR_INVALID_ARGUMENT, "0.5");
+  FAILS(tn_volume_milliliters(scan, OUT), TN_ERROR_INVALID_ARGUMENT, "0.5");
   OK(tn_volume_save_picture(scan, mask, temp_path("p.png")));
   assert_memory_equal(read_file(temp_path("p.png"), NULL), "\x89PNG", 4);
 }

@@ -10,7 +10,7 @@ internal static class SegmentTests
         var mask = segmenter.Segment(scan);
 
         Assert.Values([0, 1, 1, 0], mask.Voxels().ToDtype(Dtype.Float32));
-        Assert.Equal(2.0, mask.Millilitres[1]);
+        Assert.Equal(2.0, mask.Milliliters[1]);
         Assert.Fails(ErrorCode.IO, "no such folder", () => Segmenter.Open("absent", []));
     }
 }

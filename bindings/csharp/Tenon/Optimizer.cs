@@ -21,7 +21,8 @@ public sealed unsafe partial class Optimizer
         try
         {
             double loss;
-            arguments.Check(Native.tn_optimizer_step_with(arguments.Handle(this), &OnClosure, user, &loss));
+            arguments.Check(
+                Native.tn_optimizer_step_with_closure(arguments.Handle(this), &OnClosure, user, &loss));
             return loss;
         }
         finally

@@ -294,14 +294,6 @@ func WithHigh(value float64) HighArgument {
 	return HighArgument{value}
 }
 
-// InterpolationArgument is what [WithInterpolation] gives.
-type InterpolationArgument struct{ value tenon.Interpolation }
-
-// WithInterpolation is an option of [Quantile].
-func WithInterpolation(value tenon.Interpolation) InterpolationArgument {
-	return InterpolationArgument{value}
-}
-
 // KArgument is what [WithK] gives.
 type KArgument struct{ value float64 }
 
@@ -491,6 +483,14 @@ type PeriodicArgument struct{ value bool }
 // WithPeriodic is an option of [HannWindow], [HammingWindow], [BlackmanWindow].
 func WithPeriodic(value bool) PeriodicArgument {
 	return PeriodicArgument{value}
+}
+
+// QuantileInterpolationArgument is what [WithQuantileInterpolation] gives.
+type QuantileInterpolationArgument struct{ value tenon.QuantileInterpolation }
+
+// WithQuantileInterpolation is an option of [Quantile].
+func WithQuantileInterpolation(value tenon.QuantileInterpolation) QuantileInterpolationArgument {
+	return QuantileInterpolationArgument{value}
 }
 
 // RcondArgument is what [WithRcond] gives.

@@ -175,25 +175,25 @@ type medianDimArguments struct {
 func (o KeepdimArgument) forMedianDim(a *medianDimArguments) { a.keepdim = o.value }
 
 // Quantile is [tenon.Tensor.Quantile]. Without options, keepdim = false, interpolation =
-// tenon.InterpolationLinear.
+// tenon.QuantileInterpolationLinear.
 func Quantile(s *tenon.Scope, input *tenon.Tensor, q []float64, dim int64, with ...QuantileOption) *tenon.Tensor {
-	chosen := quantileArguments{keepdim: false, interpolation: tenon.InterpolationLinear}
+	chosen := quantileArguments{keepdim: false, interpolation: tenon.QuantileInterpolationLinear}
 	for _, option := range with {
 		option.forQuantile(&chosen)
 	}
 	return input.Quantile(s, q, dim, chosen.keepdim, chosen.interpolation)
 }
 
-// QuantileOption is from [WithKeepdim] or [WithInterpolation].
+// QuantileOption is from [WithKeepdim] or [WithQuantileInterpolation].
 type QuantileOption interface{ forQuantile(*quantileArguments) }
 
 type quantileArguments struct {
 	keepdim       bool
-	interpolation tenon.Interpolation
+	interpolation tenon.QuantileInterpolation
 }
 
-func (o KeepdimArgument) forQuantile(a *quantileArguments)       { a.keepdim = o.value }
-func (o InterpolationArgument) forQuantile(a *quantileArguments) { a.interpolation = o.value }
+func (o KeepdimArgument) forQuantile(a *quantileArguments)               { a.keepdim = o.value }
+func (o QuantileInterpolationArgument) forQuantile(a *quantileArguments) { a.interpolation = o.value }
 
 // Searchsorted is [tenon.Tensor.Searchsorted]. Without options, right = false.
 func Searchsorted(s *tenon.Scope, sortedSequence *tenon.Tensor, values *tenon.Tensor, with ...SearchsortedOption) *tenon.Tensor {

@@ -128,20 +128,20 @@ func DecodeAudio(ctx context.Context, s *tenon.Scope, data []byte, rate int64) (
 	return ownTensor(&c, s, out), c.Err()
 }
 
-// PrepareSound gives the log-mel spectrogram of a sound with rate frames a second, as the folder's
+// PrepareAudio gives the log-mel spectrogram of a sound with rate frames a second, as the folder's
 // preprocessor_config.json says. It is the module's input input_features, float32 (1, bands,
 // steps). A sound that is shorter than the model's window, of 30 seconds, is padded with silence.
 //
 // Fails with [tenon.ErrShape] unless the sound is (frames) or (frames, 1 to 1024 channels), and
 // with [tenon.ErrInvalidArgument] unless it is int16, or floating-point and finite.
-func (pretrained *Pretrained) PrepareSound(s *tenon.Scope, sound *tenon.Tensor, rate int64) *tenon.Tensor {
-	c := bridge.Call{Name: "tn_pretrained_prepare_sound", Chains: true}
+func (pretrained *Pretrained) PrepareAudio(s *tenon.Scope, audio *tenon.Tensor, rate int64) *tenon.Tensor {
+	c := bridge.Call{Name: "tn_pretrained_prepare_audio", Chains: true}
 	defer c.End()
 	pretrainedArg := usePretrained(&c, "model", pretrained)
-	soundArg := useTensor(&c, "sound", sound)
+	audioArg := useTensor(&c, "audio", audio)
 	var out raw.Tensor
 	if c.Ready() {
-		c.Check(rawpretrained.PretrainedPrepareSound(pretrainedArg, soundArg, rate, &out))
+		c.Check(rawpretrained.PretrainedPrepareAudio(pretrainedArg, audioArg, rate, &out))
 	}
 	return ownTensor(&c, s, out)
 }
@@ -152,21 +152,21 @@ func (pretrained *Pretrained) PrepareSound(s *tenon.Scope, sound *tenon.Tensor, 
 // speech into timed segments. Many threads may call it at once. Progress counts hundredths of a
 // second.
 //
-// It fails as [Pretrained.PrepareSound] does; with [tenon.ErrInvalidArgument] for a language that
+// It fails as [Pretrained.PrepareAudio] does; with [tenon.ErrInvalidArgument] for a language that
 // the model lacks; and with [tenon.ErrUnimplemented] for a generation setting that Tenon lacks,
 // which it names.
 //
 // An empty language stands for nil. It stops early when ctx is done.
-func (pretrained *Pretrained) Transcribe(ctx context.Context, s *tenon.Scope, sound *tenon.Tensor, rate int64, language string, timestamps bool) (*Transcript, error) {
+func (pretrained *Pretrained) Transcribe(ctx context.Context, s *tenon.Scope, audio *tenon.Tensor, rate int64, language string, timestamps bool) (*Transcript, error) {
 	c := bridge.Call{Name: "tn_pretrained_transcribe"}
 	defer c.End()
 	pretrainedArg := usePretrained(&c, "model", pretrained)
-	soundArg := useTensor(&c, "sound", sound)
+	audioArg := useTensor(&c, "audio", audio)
 	languageArg := c.OptionalString("language", language)
 	ctxArg := c.Monitor(ctx)
 	var out rawpretrained.Transcript
 	if c.Ready() {
-		c.Check(rawpretrained.PretrainedTranscribe(pretrainedArg, soundArg, rate, languageArg, timestamps, ctxArg, &out))
+		c.Check(rawpretrained.PretrainedTranscribe(pretrainedArg, audioArg, rate, languageArg, timestamps, ctxArg, &out))
 	}
 	return ownTranscript(&c, s, out), c.Err()
 }
@@ -176,16 +176,16 @@ func (pretrained *Pretrained) Transcribe(ctx context.Context, s *tenon.Scope, so
 // English.
 //
 // An empty language stands for nil. It stops early when ctx is done.
-func (pretrained *Pretrained) TranslateSpeech(ctx context.Context, s *tenon.Scope, sound *tenon.Tensor, rate int64, language string, timestamps bool) (*Transcript, error) {
+func (pretrained *Pretrained) TranslateSpeech(ctx context.Context, s *tenon.Scope, audio *tenon.Tensor, rate int64, language string, timestamps bool) (*Transcript, error) {
 	c := bridge.Call{Name: "tn_pretrained_translate_speech"}
 	defer c.End()
 	pretrainedArg := usePretrained(&c, "model", pretrained)
-	soundArg := useTensor(&c, "sound", sound)
+	audioArg := useTensor(&c, "audio", audio)
 	languageArg := c.OptionalString("language", language)
 	ctxArg := c.Monitor(ctx)
 	var out rawpretrained.Transcript
 	if c.Ready() {
-		c.Check(rawpretrained.PretrainedTranslateSpeech(pretrainedArg, soundArg, rate, languageArg, timestamps, ctxArg, &out))
+		c.Check(rawpretrained.PretrainedTranslateSpeech(pretrainedArg, audioArg, rate, languageArg, timestamps, ctxArg, &out))
 	}
 	return ownTranscript(&c, s, out), c.Err()
 }

@@ -32,6 +32,19 @@ const (
 	HeadImageClassification Head = 6
 )
 
+// FinishReason is why a generation ended.
+type FinishReason int32
+
+// The values of [FinishReason].
+const (
+	// It has not ended yet.
+	FinishReasonNone FinishReason = 0
+	// It met a stop token or a stop string.
+	FinishReasonStop FinishReason = 1
+	// It reached max_new_tokens, or filled the model's context.
+	FinishReasonLength FinishReason = 2
+)
+
 // Pretrained is a model with its tokenizer and its folder's settings.
 type Pretrained bridge.Handle
 
@@ -109,9 +122,9 @@ func Open(ctx context.Context, s *tenon.Scope, folder string) (*Pretrained, erro
 	return ownPretrained(&c, s, out), c.Err()
 }
 
-// OpenFrozen does what [Open] does, for a model that will not be trained, but for adapters.
-// Matrices that 16 bits hold exactly are kept so, which halves their memory and the time of
-// decoding. The arithmetic is float32 either way.
+// OpenFrozen does what [Open] does, but freezes the weights: use it for inference, or to train only
+// adapters. Matrices that 16 bits hold exactly are kept so, which halves their memory and the time
+// of decoding. The arithmetic is float32 either way.
 //
 // It stops early when ctx is done.
 func OpenFrozen(ctx context.Context, s *tenon.Scope, folder string) (*Pretrained, error) {
@@ -441,14 +454,15 @@ func (generation *Generation) IsDone() (bool, error) {
 	return out, c.Err()
 }
 
-// IsStopped tells whether it ended at a stop token or a stop string, and was not cut short.
-func (generation *Generation) IsStopped() (bool, error) {
-	c := bridge.Call{Name: "tn_generation_is_stopped"}
+// FinishReason tells whether the generation came to a stop of its own, was cut short, or is still
+// going.
+func (generation *Generation) FinishReason() (FinishReason, error) {
+	c := bridge.Call{Name: "tn_generation_finish_reason"}
 	defer c.End()
 	generationArg := useGeneration(&c, "generation", generation)
-	var out bool
+	var out FinishReason
 	if c.Ready() {
-		c.Check(rawpretrained.GenerationIsStopped(generationArg, &out))
+		c.Check(rawpretrained.GenerationFinishReason(generationArg, (*int32)(&out)))
 	}
 	return out, c.Err()
 }
@@ -737,7 +751,7 @@ func (o *GenerationOptions) MinNewTokens() (int64, error) {
 // SetSeed sets the seed of the draws, so that a generation can be repeated.
 //
 // It returns its receiver, which carries any failure from then on.
-func (o *GenerationOptions) SetSeed(value int64) *GenerationOptions {
+func (o *GenerationOptions) SetSeed(value uint64) *GenerationOptions {
 	c := bridge.Call{Name: "tn_generation_options_set_seed"}
 	defer c.End()
 	oArg := useGenerationOptions(&c, "options", o)
@@ -763,11 +777,11 @@ func (o *GenerationOptions) ClearSeed() *GenerationOptions {
 // Seed gives seed: the seed of the draws. If it is not set, isSet is false and the value is 0.
 //
 // ok tells whether the value is set.
-func (o *GenerationOptions) Seed() (value int64, ok bool, err error) {
+func (o *GenerationOptions) Seed() (value uint64, ok bool, err error) {
 	c := bridge.Call{Name: "tn_generation_options_get_seed"}
 	defer c.End()
 	oArg := useGenerationOptions(&c, "options", o)
-	var out int64
+	var out uint64
 	var isSet bool
 	if c.Ready() {
 		c.Check(rawpretrained.GenerationOptionsGetSeed(oArg, &isSet, &out))

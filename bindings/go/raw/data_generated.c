@@ -27,8 +27,8 @@ uint64_t tenon_go_data(int function, const tenon_go_frame* f) {
     case 18: return (uintptr_t)tn_data_loader_options_get_drop_last((const tn_data_loader_options*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 19: return (uintptr_t)tn_data_loader_options_set_num_workers((tn_data_loader_options*)(uintptr_t)f->word[0], f->word[1]);
     case 20: return (uintptr_t)tn_data_loader_options_get_num_workers((const tn_data_loader_options*)(uintptr_t)f->word[0], (void*)f->memory[0]);
-    case 21: return (uintptr_t)tn_data_loader_options_set_prefetch((tn_data_loader_options*)(uintptr_t)f->word[0], f->word[1]);
-    case 22: return (uintptr_t)tn_data_loader_options_get_prefetch((const tn_data_loader_options*)(uintptr_t)f->word[0], (void*)f->memory[0]);
+    case 21: return (uintptr_t)tn_data_loader_options_set_prefetch_factor((tn_data_loader_options*)(uintptr_t)f->word[0], f->word[1]);
+    case 22: return (uintptr_t)tn_data_loader_options_get_prefetch_factor((const tn_data_loader_options*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 23: return (uintptr_t)tn_data_loader_options_set_rank((tn_data_loader_options*)(uintptr_t)f->word[0], f->word[1]);
     case 24: return (uintptr_t)tn_data_loader_options_get_rank((const tn_data_loader_options*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 25: return (uintptr_t)tn_data_loader_options_set_world_size((tn_data_loader_options*)(uintptr_t)f->word[0], f->word[1]);

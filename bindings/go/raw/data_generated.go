@@ -180,18 +180,19 @@ func DataLoaderOptionsGetNumWorkers(options DataLoaderOptions, out *int64) Error
 	return Error(invoke(inData, 20, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// DataLoaderOptionsSetPrefetch sets how many batches are read ahead for each worker. It is from 1
-// to 1024. The default is 2.
+// DataLoaderOptionsSetPrefetchFactor sets how many batches are read ahead for each worker. It is
+// from 1 to 1024. The default is 2.
 //
-// It is tn_data_loader_options_set_prefetch.
-func DataLoaderOptionsSetPrefetch(options DataLoaderOptions, value int64) Error {
+// It is tn_data_loader_options_set_prefetch_factor.
+func DataLoaderOptionsSetPrefetchFactor(options DataLoaderOptions, value int64) Error {
 	return Error(invoke(inData, 21, &frame{word: wordArray{uint64(options), uint64(value)}}))
 }
 
-// DataLoaderOptionsGetPrefetch gives prefetch: how many batches are read ahead for each worker.
+// DataLoaderOptionsGetPrefetchFactor gives prefetch_factor: how many batches are read ahead for
+// each worker.
 //
-// It is tn_data_loader_options_get_prefetch.
-func DataLoaderOptionsGetPrefetch(options DataLoaderOptions, out *int64) Error {
+// It is tn_data_loader_options_get_prefetch_factor.
+func DataLoaderOptionsGetPrefetchFactor(options DataLoaderOptions, out *int64) Error {
 	return Error(invoke(inData, 22, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

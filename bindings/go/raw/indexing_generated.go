@@ -6,16 +6,16 @@ import (
 	"unsafe"
 )
 
-// Combination is how ScatterReduce combines the elements that meet.
-type Combination = int32
+// ScatterReduction is how ScatterReduce combines the elements that meet.
+type ScatterReduction = int32
 
-// The values of tn_combination.
+// The values of tn_scatter_reduction.
 const (
-	CombinationSum  = 0
-	CombinationProd = 1
-	CombinationMean = 2
-	CombinationAmax = 3
-	CombinationAmin = 4
+	ScatterReductionSum  = 0
+	ScatterReductionProd = 1
+	ScatterReductionMean = 2
+	ScatterReductionAmax = 3
+	ScatterReductionAmin = 4
 )
 
 // Gather gives a tensor of index's shape: for dim 0, out[i][j] = input[index[i][j]][j].
@@ -160,11 +160,11 @@ func Roll(input Tensor, shifts *int64, dims *int64, count uint, out *Tensor) Err
 // Gather would read at index. Without includeSelf, an element of the input that an index names
 // takes no part.
 //
-// It fails as ScatterAdd does, and with ErrorInvalidArgument for an unknown combination.
+// It fails as ScatterAdd does, and with ErrorInvalidArgument for an unknown reduce.
 //
 // It is tn_scatter_reduce.
-func ScatterReduce(input Tensor, dim int64, index Tensor, src Tensor, combination Combination, includeSelf bool, out *Tensor) Error {
-	return Error(invoke(inIndexing, 14, &frame{word: wordArray{uint64(input), uint64(dim), uint64(index), uint64(src), uint64(combination), fromBool(includeSelf)}, memory: memoryArray{unsafe.Pointer(out)}}))
+func ScatterReduce(input Tensor, dim int64, index Tensor, src Tensor, reduce ScatterReduction, includeSelf bool, out *Tensor) Error {
+	return Error(invoke(inIndexing, 14, &frame{word: wordArray{uint64(input), uint64(dim), uint64(index), uint64(src), uint64(reduce), fromBool(includeSelf)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
 // Nonzero gives the places of the elements that are not zero, as int64 of shape (count, rank), in

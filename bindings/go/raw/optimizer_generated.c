@@ -96,7 +96,7 @@ uint64_t tenon_go_optimizer(int function, const tenon_go_frame* f) {
     case 87: return (uintptr_t)tn_optimizer_set_lr((tn_optimizer*)(uintptr_t)f->word[0], f->word[1], f->real[0]);
     case 88: return (uintptr_t)tn_optimizer_state((const tn_optimizer*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], (void*)f->memory[0]);
     case 89: return (uintptr_t)tn_optimizer_step((tn_optimizer*)(uintptr_t)f->word[0]);
-    case 90: return (uintptr_t)tn_optimizer_step_with((tn_optimizer*)(uintptr_t)f->word[0], (tn_closure_fn)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0]);
+    case 90: return (uintptr_t)tn_optimizer_step_with_closure((tn_optimizer*)(uintptr_t)f->word[0], (tn_closure_fn)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0]);
     case 91: return (uintptr_t)tn_optimizer_zero_grad((tn_optimizer*)(uintptr_t)f->word[0], f->word[1]);
     case 92: return (uintptr_t)tn_clip_grad_norm((void*)f->memory[0], f->word[0], f->real[0], f->real[1], f->word[1], (void*)f->memory[1]);
     case 93: return (uintptr_t)tn_clip_grad_value((void*)f->memory[0], f->word[0], f->real[0]);

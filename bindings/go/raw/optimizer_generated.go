@@ -110,7 +110,7 @@ func MuonOptionsCreate(lr float64, out *OptimizerOptions) Error {
 }
 
 // LBFGSOptionsCreate creates the options of LBFGS, which has one group and steps through
-// OptimizerStepWith. PyTorch's default for lr is 1.
+// OptimizerStepWithClosure. PyTorch's default for lr is 1.
 //
 // It is tn_lbfgs_options_create.
 func LBFGSOptionsCreate(lr float64, out *OptimizerOptions) Error {
@@ -757,17 +757,17 @@ func OptimizerStep(optimizer Optimizer) Error {
 	return Error(invoke(inOptimizer, 89, &frame{word: wordArray{uint64(optimizer)}}))
 }
 
-// OptimizerStepWith takes a step with the gradients that closure computes, and gives the loss of
-// its first call. LBFGS calls it many times, and the other algorithms once. It runs on this thread,
-// and may use the optimizer and the parameters. After a failure, the parameters and the state are
-// as they were.
+// OptimizerStepWithClosure takes a step with the gradients that closure computes, and gives the
+// loss of its first call. LBFGS calls it many times, and the other algorithms once. It runs on this
+// thread, and may use the optimizer and the parameters. After a failure, the parameters and the
+// state are as they were.
 //
 // It passes on the closure's error. Fails with ErrorCallback if the closure stores no loss, with
 // ErrorInvalidArgument if a parameter is not float32 or float64, and with ErrorBusy if another call
 // is using one or a step of LBFGS is under way.
 //
-// It is tn_optimizer_step_with.
-func OptimizerStepWith(optimizer Optimizer, closure ClosureFn, user uintptr, loss *float64) Error {
+// It is tn_optimizer_step_with_closure.
+func OptimizerStepWithClosure(optimizer Optimizer, closure ClosureFn, user uintptr, loss *float64) Error {
 	return Error(invoke(inOptimizer, 90, &frame{word: wordArray{uint64(optimizer), uint64(closure), uint64(user)}, memory: memoryArray{unsafe.Pointer(loss)}}))
 }
 

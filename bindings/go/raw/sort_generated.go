@@ -6,16 +6,16 @@ import (
 	"unsafe"
 )
 
-// Interpolation is what a quantile between two elements is.
-type Interpolation = int32
+// QuantileInterpolation is what a quantile between two elements is.
+type QuantileInterpolation = int32
 
-// The values of tn_interpolation.
+// The values of tn_quantile_interpolation.
 const (
-	InterpolationLinear   = 0
-	InterpolationLower    = 1
-	InterpolationHigher   = 2
-	InterpolationNearest  = 3
-	InterpolationMidpoint = 4
+	QuantileInterpolationLinear   = 0
+	QuantileInterpolationLower    = 1
+	QuantileInterpolationHigher   = 2
+	QuantileInterpolationNearest  = 3
+	QuantileInterpolationMidpoint = 4
 )
 
 // Argmax gives the index of the first largest element along dim, or of the first NaN. keepdim
@@ -134,7 +134,7 @@ func MedianDim(input Tensor, dim int64, keepdim bool, values *Tensor, indices *T
 // float64.
 //
 // It is tn_quantile.
-func Quantile(input Tensor, q *float64, count uint, dim int64, keepdim bool, interpolation Interpolation, out *Tensor) Error {
+func Quantile(input Tensor, q *float64, count uint, dim int64, keepdim bool, interpolation QuantileInterpolation, out *Tensor) Error {
 	return Error(invoke(inSort, 13, &frame{word: wordArray{uint64(input), uint64(count), uint64(dim), fromBool(keepdim), uint64(interpolation)}, memory: memoryArray{unsafe.Pointer(q), unsafe.Pointer(out)}}))
 }
 

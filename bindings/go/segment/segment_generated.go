@@ -193,15 +193,15 @@ func VolumeStack(s *tenon.Scope, volumes ...*Volume) (*Volume, error) {
 	return ownVolume(&c, s, out), c.Err()
 }
 
-// Millilitres gives the millilitres that each label of a mask fills, from label 0 to its largest.
+// Milliliters gives the milliliters that each label of a mask fills, from label 0 to its largest.
 // Fails with [tenon.ErrInvalidArgument] unless it has one channel of whole numbers from 0 to 65535.
-func (volume *Volume) Millilitres() ([]float64, error) {
-	c := bridge.Call{Name: "tn_volume_millilitres"}
+func (volume *Volume) Milliliters() ([]float64, error) {
+	c := bridge.Call{Name: "tn_volume_milliliters"}
 	defer c.End()
 	volumeArg := useVolume(&c, "mask", volume)
 	var out raw.Doubles
 	if c.Ready() {
-		c.Check(rawsegment.VolumeMillilitres(volumeArg, &out))
+		c.Check(rawsegment.VolumeMilliliters(volumeArg, &out))
 	}
 	return c.TakeDoubles(out), c.Err()
 }
@@ -307,16 +307,15 @@ func (segmenter *Segmenter) SegmentWithProbabilities(ctx context.Context, s *ten
 	return ownVolume(&c, s, maskOut), ownVolume(&c, s, probabilitiesOut), c.Err()
 }
 
-// Networks gives the segmenter's own networks, as the children of a ModuleDict: fold_0 and so on,
-// and a cascade's first stage under previous_stage. What you train, load or move there is what
-// runs.
-func (segmenter *Segmenter) Networks(s *tenon.Scope) *tenon.Module {
-	c := bridge.Call{Name: "tn_segmenter_networks", Chains: true}
+// Module gives the segmenter's own networks, as the children of a ModuleDict: fold_0 and so on, and
+// a cascade's first stage under previous_stage. What you train, load or move there is what runs.
+func (segmenter *Segmenter) Module(s *tenon.Scope) *tenon.Module {
+	c := bridge.Call{Name: "tn_segmenter_module", Chains: true}
 	defer c.End()
 	segmenterArg := useSegmenter(&c, "segmenter", segmenter)
 	var out raw.Module
 	if c.Ready() {
-		c.Check(rawsegment.SegmenterNetworks(segmenterArg, &out))
+		c.Check(rawsegment.SegmenterModule(segmenterArg, &out))
 	}
 	return ownModule(&c, s, out)
 }

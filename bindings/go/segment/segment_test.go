@@ -18,7 +18,7 @@ func TestVoxelsInMemoryBecomeAMask(t *testing.T) {
 
 	mask := check.Must(segmenter.Segment(ctx, s, scan))
 	check.Values(t, mask.Voxels(s).ToDType(s, tenon.Float32), 0, 1, 1, 0)
-	check.Equal(t, check.Must(mask.Millilitres())[1], 2.0)
+	check.Equal(t, check.Must(mask.Milliliters())[1], 2.0)
 	cancel()
 	_, err := segmenter.Segment(ctx, s, scan)
 	check.Fails(t, err, context.Canceled, "")

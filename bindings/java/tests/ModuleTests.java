@@ -61,6 +61,6 @@ final class ModuleTests {
     var scan = new Volume(voxels, 10, 0, 0, 0, 0, 10, 0, 0, 0, 0, 10, 0);
     Volume mask = new Segmenter(new Identity(), "RAS", 2, 2, 2).segment(scan);
     Check.values(mask.voxels(), 0, 1, 1, 0);
-    Check.equal(2.0, mask.millilitres()[1]);
+    Check.equal(2.0, mask.milliliters()[1]);
   }
 }

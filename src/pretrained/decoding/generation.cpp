@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kPromptPart = 512;
 
 uint64_t seed_for(const GenerationOptions& options) {
-  if (options.seed) return static_cast<uint64_t>(*options.seed);
+  if (options.seed) return *options.seed;
   std::random_device entropy;
   return uint64_t{entropy()} << 32 | entropy();
 }

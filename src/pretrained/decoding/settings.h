@@ -19,7 +19,7 @@ struct GenerationOptions : Sampling {
   int64_t min_new_tokens = 0;
   // A folder's bound on the prompt and the new tokens together, until max_new_tokens is set.
   std::optional<int64_t> max_length;
-  std::optional<int64_t> seed;
+  std::optional<uint64_t> seed;
   Sizes stop_tokens;
   std::vector<std::string> stop_strings;
 };

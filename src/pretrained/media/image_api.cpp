@@ -50,10 +50,10 @@ tn_error* tn_image_load(const char* path, tn_tensor** out) {
   return produce(__func__, out, [&] { return load_image(text_arg(path, "path")); });
 }
 
-tn_error* tn_image_decode(const void* data, size_t bytes, tn_tensor** out) {
+tn_error* tn_image_decode(const void* data, size_t size, tn_tensor** out) {
   return produce(__func__, out, [&] {
-    check_array(data, bytes, "data");
-    return decode_image({static_cast<const char*>(data), bytes});
+    check_array(data, size, "data");
+    return decode_image({static_cast<const char*>(data), size});
   });
 }
 

@@ -13,13 +13,13 @@ const Transcript& transcript_arg(const tn_transcript* handle) {
   return object_arg<Transcript>(handle, "transcript");
 }
 
-std::unique_ptr<Transcript> transcript_of(const tn_pretrained* model, const tn_tensor* sound,
+std::unique_ptr<Transcript> transcript_of(const tn_pretrained* model, const tn_tensor* audio,
                                           int64_t rate, const char* language, const char* task,
                                           bool timestamps, const tn_monitor* monitor) {
   const Model& own = model_arg(model);
   check_monitor(monitor);
   const SpeechRequest request{language ? text_arg(language, "language") : "", task, timestamps};
-  return std::make_unique<Transcript>(transcribe(own, retained(sound), rate, request, monitor));
+  return std::make_unique<Transcript>(transcribe(own, retained(audio), rate, request, monitor));
 }
 
 }  // namespace
@@ -32,37 +32,37 @@ tn_error* tn_audio_load(const char* path, int64_t rate, const tn_monitor* monito
   });
 }
 
-tn_error* tn_audio_decode(const void* data, size_t bytes, int64_t rate, const tn_monitor* monitor,
+tn_error* tn_audio_decode(const void* data, size_t size, int64_t rate, const tn_monitor* monitor,
                           tn_tensor** out) {
   return produce(__func__, out, [&] {
-    check_array(data, bytes, "data");
+    check_array(data, size, "data");
     check_monitor(monitor);
-    return sound_tensor(decode_audio({static_cast<const char*>(data), bytes}, rate, monitor));
+    return sound_tensor(decode_audio({static_cast<const char*>(data), size}, rate, monitor));
   });
 }
 
-tn_error* tn_pretrained_prepare_sound(const tn_pretrained* model, const tn_tensor* sound,
+tn_error* tn_pretrained_prepare_audio(const tn_pretrained* model, const tn_tensor* audio,
                                       int64_t rate, tn_tensor** out) {
   return produce(__func__, out, [&] {
     const Spectrogram& spectrogram = spectrogram_of(model_arg(model));
-    return spectrogram.of(resample_audio(retained(sound), rate, spectrogram.rate, nullptr),
+    return spectrogram.of(resample_audio(retained(audio), rate, spectrogram.rate, nullptr),
                           nullptr);
   });
 }
 
-tn_error* tn_pretrained_transcribe(const tn_pretrained* model, const tn_tensor* sound, int64_t rate,
+tn_error* tn_pretrained_transcribe(const tn_pretrained* model, const tn_tensor* audio, int64_t rate,
                                    const char* language, bool timestamps, const tn_monitor* monitor,
                                    tn_transcript** out) {
   return produce(__func__, out, [&] {
-    return transcript_of(model, sound, rate, language, "", timestamps, monitor);
+    return transcript_of(model, audio, rate, language, "", timestamps, monitor);
   });
 }
 
-tn_error* tn_pretrained_translate_speech(const tn_pretrained* model, const tn_tensor* sound,
+tn_error* tn_pretrained_translate_speech(const tn_pretrained* model, const tn_tensor* audio,
                                          int64_t rate, const char* language, bool timestamps,
                                          const tn_monitor* monitor, tn_transcript** out) {
   return produce(__func__, out, [&] {
-    return transcript_of(model, sound, rate, language, "translate", timestamps, monitor);
+    return transcript_of(model, audio, rate, language, "translate", timestamps, monitor);
   });
 }
 

@@ -12,7 +12,7 @@ uint64_t tenon_go_media(int function, const tenon_go_frame* f) {
     case 3: return (uintptr_t)tn_pretrained_classify_images((const tn_pretrained*)(uintptr_t)f->word[0], (void*)f->memory[0], f->word[1], (const tn_monitor*)(uintptr_t)f->word[2], (void*)f->memory[1]);
     case 4: return (uintptr_t)tn_audio_load((void*)f->memory[0], f->word[0], (const tn_monitor*)(uintptr_t)f->word[1], (void*)f->memory[1]);
     case 5: return (uintptr_t)tn_audio_decode((void*)f->memory[0], f->word[0], f->word[1], (const tn_monitor*)(uintptr_t)f->word[2], (void*)f->memory[1]);
-    case 6: return (uintptr_t)tn_pretrained_prepare_sound((const tn_pretrained*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0]);
+    case 6: return (uintptr_t)tn_pretrained_prepare_audio((const tn_pretrained*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0]);
     case 7: return (uintptr_t)tn_pretrained_transcribe((const tn_pretrained*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0], f->word[3], (const tn_monitor*)(uintptr_t)f->word[4], (void*)f->memory[1]);
     case 8: return (uintptr_t)tn_pretrained_translate_speech((const tn_pretrained*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], f->word[2], (void*)f->memory[0], f->word[3], (const tn_monitor*)(uintptr_t)f->word[4], (void*)f->memory[1]);
     case 9: return (uintptr_t)tn_transcript_retain((tn_transcript*)(uintptr_t)f->word[0]);

@@ -26,8 +26,8 @@ func ImageLoad(path *byte, out *raw.Tensor) raw.Error {
 // ImageDecode does what ImageLoad does, for the bytes of a file, and fails as it does.
 //
 // It is tn_image_decode.
-func ImageDecode(data unsafe.Pointer, bytes uint, out *raw.Tensor) raw.Error {
-	return raw.Error(invoke(inMedia, 1, &frame{word: wordArray{uint64(bytes)}, memory: memoryArray{data, unsafe.Pointer(out)}}))
+func ImageDecode(data unsafe.Pointer, size uint, out *raw.Tensor) raw.Error {
+	return raw.Error(invoke(inMedia, 1, &frame{word: wordArray{uint64(size)}, memory: memoryArray{data, unsafe.Pointer(out)}}))
 }
 
 // PretrainedPrepareImages resizes, crops and normalises images as the folder's
@@ -68,11 +68,11 @@ func AudioLoad(path *byte, rate int64, monitor raw.Monitor, out *raw.Tensor) raw
 // AudioDecode does what AudioLoad does, for the bytes of a file, and fails as it does.
 //
 // It is tn_audio_decode.
-func AudioDecode(data unsafe.Pointer, bytes uint, rate int64, monitor raw.Monitor, out *raw.Tensor) raw.Error {
-	return raw.Error(invoke(inMedia, 5, &frame{word: wordArray{uint64(bytes), uint64(rate), uint64(monitor)}, memory: memoryArray{data, unsafe.Pointer(out)}}))
+func AudioDecode(data unsafe.Pointer, size uint, rate int64, monitor raw.Monitor, out *raw.Tensor) raw.Error {
+	return raw.Error(invoke(inMedia, 5, &frame{word: wordArray{uint64(size), uint64(rate), uint64(monitor)}, memory: memoryArray{data, unsafe.Pointer(out)}}))
 }
 
-// PretrainedPrepareSound gives the log-mel spectrogram of a sound with rate frames a second, as the
+// PretrainedPrepareAudio gives the log-mel spectrogram of a sound with rate frames a second, as the
 // folder's preprocessor_config.json says. It is the module's input input_features, float32 (1,
 // bands, steps). A sound that is shorter than the model's window, of 30 seconds, is padded with
 // silence.
@@ -80,9 +80,9 @@ func AudioDecode(data unsafe.Pointer, bytes uint, rate int64, monitor raw.Monito
 // Fails with ErrorShape unless the sound is (frames) or (frames, 1 to 1024 channels), and with
 // ErrorInvalidArgument unless it is int16, or floating-point and finite.
 //
-// It is tn_pretrained_prepare_sound.
-func PretrainedPrepareSound(model Pretrained, sound raw.Tensor, rate int64, out *raw.Tensor) raw.Error {
-	return raw.Error(invoke(inMedia, 6, &frame{word: wordArray{uint64(model), uint64(sound), uint64(rate)}, memory: memoryArray{unsafe.Pointer(out)}}))
+// It is tn_pretrained_prepare_audio.
+func PretrainedPrepareAudio(model Pretrained, audio raw.Tensor, rate int64, out *raw.Tensor) raw.Error {
+	return raw.Error(invoke(inMedia, 6, &frame{word: wordArray{uint64(model), uint64(audio), uint64(rate)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
 // PretrainedTranscribe writes down the speech in a sound of any length, which has rate frames a
@@ -91,12 +91,12 @@ func PretrainedPrepareSound(model Pretrained, sound raw.Tensor, rate int64, out 
 // the speech into timed segments. Many threads may call it at once. Progress counts hundredths of a
 // second.
 //
-// It fails as PretrainedPrepareSound does; with ErrorInvalidArgument for a language that the model
+// It fails as PretrainedPrepareAudio does; with ErrorInvalidArgument for a language that the model
 // lacks; and with ErrorUnimplemented for a generation setting that Tenon lacks, which it names.
 //
 // It is tn_pretrained_transcribe.
-func PretrainedTranscribe(model Pretrained, sound raw.Tensor, rate int64, language *byte, timestamps bool, monitor raw.Monitor, out *Transcript) raw.Error {
-	return raw.Error(invoke(inMedia, 7, &frame{word: wordArray{uint64(model), uint64(sound), uint64(rate), fromBool(timestamps), uint64(monitor)}, memory: memoryArray{unsafe.Pointer(language), unsafe.Pointer(out)}}))
+func PretrainedTranscribe(model Pretrained, audio raw.Tensor, rate int64, language *byte, timestamps bool, monitor raw.Monitor, out *Transcript) raw.Error {
+	return raw.Error(invoke(inMedia, 7, &frame{word: wordArray{uint64(model), uint64(audio), uint64(rate), fromBool(timestamps), uint64(monitor)}, memory: memoryArray{unsafe.Pointer(language), unsafe.Pointer(out)}}))
 }
 
 // PretrainedTranslateSpeech does what PretrainedTranscribe does, but writes an English translation.
@@ -104,8 +104,8 @@ func PretrainedTranscribe(model Pretrained, sound raw.Tensor, rate int64, langua
 // English.
 //
 // It is tn_pretrained_translate_speech.
-func PretrainedTranslateSpeech(model Pretrained, sound raw.Tensor, rate int64, language *byte, timestamps bool, monitor raw.Monitor, out *Transcript) raw.Error {
-	return raw.Error(invoke(inMedia, 8, &frame{word: wordArray{uint64(model), uint64(sound), uint64(rate), fromBool(timestamps), uint64(monitor)}, memory: memoryArray{unsafe.Pointer(language), unsafe.Pointer(out)}}))
+func PretrainedTranslateSpeech(model Pretrained, audio raw.Tensor, rate int64, language *byte, timestamps bool, monitor raw.Monitor, out *Transcript) raw.Error {
+	return raw.Error(invoke(inMedia, 8, &frame{word: wordArray{uint64(model), uint64(audio), uint64(rate), fromBool(timestamps), uint64(monitor)}, memory: memoryArray{unsafe.Pointer(language), unsafe.Pointer(out)}}))
 }
 
 // TranscriptRetain adds a reference to a Transcript and returns it, or nil if it is not one.

@@ -30,7 +30,7 @@ uint64_t tenon_go_pretrained(int function, const tenon_go_frame* f) {
     case 21: tn_generation_destroy((tn_generation*)(uintptr_t)f->word[0]); return 0;
     case 22: return (uintptr_t)tn_generation_next((tn_generation*)(uintptr_t)f->word[0], (const tn_monitor*)(uintptr_t)f->word[1], (void*)f->memory[0]);
     case 23: return (uintptr_t)tn_generation_is_done((const tn_generation*)(uintptr_t)f->word[0], (void*)f->memory[0]);
-    case 24: return (uintptr_t)tn_generation_is_stopped((const tn_generation*)(uintptr_t)f->word[0], (void*)f->memory[0]);
+    case 24: return (uintptr_t)tn_generation_finish_reason((const tn_generation*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 25: return (uintptr_t)tn_generation_ids((const tn_generation*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 26: return (uintptr_t)tn_generation_text((const tn_generation*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 27: return (uintptr_t)tn_generation_options_create((void*)f->memory[0]);

@@ -31,6 +31,16 @@ const (
 	HeadImageClassification    = 6
 )
 
+// FinishReason is why a generation ended.
+type FinishReason = int32
+
+// The values of tn_finish_reason.
+const (
+	FinishReasonNone   = 0
+	FinishReasonStop   = 1
+	FinishReasonLength = 2
+)
+
 // PretrainedOpen opens a folder with config.json and weights as safetensors or .bin, in float32 and
 // eval mode. The families are BERT, DistilBERT, RoBERTa, XLM-R, MPNet, GPT-2, Llama, Mistral,
 // Qwen2, Qwen3, Whisper, ViT and ResNet. For another, or without such weights, it opens the
@@ -44,9 +54,9 @@ func PretrainedOpen(folder *byte, monitor raw.Monitor, out *Pretrained) raw.Erro
 	return raw.Error(invoke(inPretrained, 0, &frame{word: wordArray{uint64(monitor)}, memory: memoryArray{unsafe.Pointer(folder), unsafe.Pointer(out)}}))
 }
 
-// PretrainedOpenFrozen does what PretrainedOpen does, for a model that will not be trained, but for
-// adapters. Matrices that 16 bits hold exactly are kept so, which halves their memory and the time
-// of decoding. The arithmetic is float32 either way.
+// PretrainedOpenFrozen does what PretrainedOpen does, but freezes the weights: use it for
+// inference, or to train only adapters. Matrices that 16 bits hold exactly are kept so, which
+// halves their memory and the time of decoding. The arithmetic is float32 either way.
 //
 // It is tn_pretrained_open_frozen.
 func PretrainedOpenFrozen(folder *byte, monitor raw.Monitor, out *Pretrained) raw.Error {
@@ -240,11 +250,11 @@ func GenerationIsDone(generation Generation, out *bool) raw.Error {
 	return raw.Error(invoke(inPretrained, 23, &frame{word: wordArray{uint64(generation)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
-// GenerationIsStopped tells whether it ended at a stop token or a stop string, and was not cut
-// short.
+// GenerationFinishReason tells whether the generation came to a stop of its own, was cut short, or
+// is still going.
 //
-// It is tn_generation_is_stopped.
-func GenerationIsStopped(generation Generation, out *bool) raw.Error {
+// It is tn_generation_finish_reason.
+func GenerationFinishReason(generation Generation, out *FinishReason) raw.Error {
 	return raw.Error(invoke(inPretrained, 24, &frame{word: wordArray{uint64(generation)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
@@ -436,7 +446,7 @@ func GenerationOptionsGetMinNewTokens(options GenerationOptions, out *int64) raw
 // GenerationOptionsSetSeed sets the seed of the draws, so that a generation can be repeated.
 //
 // It is tn_generation_options_set_seed.
-func GenerationOptionsSetSeed(options GenerationOptions, value int64) raw.Error {
+func GenerationOptionsSetSeed(options GenerationOptions, value uint64) raw.Error {
 	return raw.Error(invoke(inPretrained, 49, &frame{word: wordArray{uint64(options), uint64(value)}}))
 }
 
@@ -452,7 +462,7 @@ func GenerationOptionsClearSeed(options GenerationOptions) raw.Error {
 // the value is 0.
 //
 // It is tn_generation_options_get_seed.
-func GenerationOptionsGetSeed(options GenerationOptions, isSet *bool, out *int64) raw.Error {
+func GenerationOptionsGetSeed(options GenerationOptions, isSet *bool, out *uint64) raw.Error {
 	return raw.Error(invoke(inPretrained, 51, &frame{word: wordArray{uint64(options)}, memory: memoryArray{unsafe.Pointer(isSet), unsafe.Pointer(out)}}))
 }
 

@@ -17,7 +17,7 @@ uint64_t tenon_go_segment(int function, const tenon_go_frame* f) {
     case 8: return (uintptr_t)tn_volume_with_voxels((const tn_volume*)(uintptr_t)f->word[0], (const tn_tensor*)(uintptr_t)f->word[1], (void*)f->memory[0]);
     case 9: return (uintptr_t)tn_volume_require_aligned((const tn_volume*)(uintptr_t)f->word[0], (const tn_volume*)(uintptr_t)f->word[1]);
     case 10: return (uintptr_t)tn_volume_stack((void*)f->memory[0], f->word[0], (void*)f->memory[1]);
-    case 11: return (uintptr_t)tn_volume_millilitres((const tn_volume*)(uintptr_t)f->word[0], (void*)f->memory[0]);
+    case 11: return (uintptr_t)tn_volume_milliliters((const tn_volume*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 12: return (uintptr_t)tn_volume_save_picture((const tn_volume*)(uintptr_t)f->word[0], (const tn_volume*)(uintptr_t)f->word[1], (void*)f->memory[0]);
     case 13: return (uintptr_t)tn_segmenter_open((void*)f->memory[0], (void*)f->memory[1], f->word[0], (void*)f->memory[2], (const tn_monitor*)(uintptr_t)f->word[1], (void*)f->memory[3]);
     case 14: return (uintptr_t)tn_segmenter_create((const tn_module*)(uintptr_t)f->word[0], (void*)f->memory[0], (void*)f->memory[1], f->word[1], (void*)f->memory[2]);
@@ -25,7 +25,7 @@ uint64_t tenon_go_segment(int function, const tenon_go_frame* f) {
     case 16: tn_segmenter_destroy((tn_segmenter*)(uintptr_t)f->word[0]); return 0;
     case 17: return (uintptr_t)tn_segmenter_segment((const tn_segmenter*)(uintptr_t)f->word[0], (const tn_volume*)(uintptr_t)f->word[1], (const tn_monitor*)(uintptr_t)f->word[2], (void*)f->memory[0]);
     case 18: return (uintptr_t)tn_segmenter_segment_with_probabilities((const tn_segmenter*)(uintptr_t)f->word[0], (const tn_volume*)(uintptr_t)f->word[1], (const tn_monitor*)(uintptr_t)f->word[2], (void*)f->memory[0], (void*)f->memory[1]);
-    case 19: return (uintptr_t)tn_segmenter_networks((const tn_segmenter*)(uintptr_t)f->word[0], (void*)f->memory[0]);
+    case 19: return (uintptr_t)tn_segmenter_module((const tn_segmenter*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 20: return (uintptr_t)tn_segmenter_preprocess((const tn_segmenter*)(uintptr_t)f->word[0], (const tn_volume*)(uintptr_t)f->word[1], (const tn_volume*)(uintptr_t)f->word[2], (void*)f->memory[0]);
     case 21: return (uintptr_t)tn_segmenter_window((const tn_segmenter*)(uintptr_t)f->word[0], (void*)f->memory[0]);
     case 22: return (uintptr_t)tn_segmenter_label_names((const tn_segmenter*)(uintptr_t)f->word[0], (void*)f->memory[0]);

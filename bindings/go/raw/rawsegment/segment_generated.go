@@ -118,12 +118,12 @@ func VolumeStack(volumes *Volume, count uint, out *Volume) raw.Error {
 	return raw.Error(invoke(inSegment, 10, &frame{word: wordArray{uint64(count)}, memory: memoryArray{unsafe.Pointer(volumes), unsafe.Pointer(out)}}))
 }
 
-// VolumeMillilitres gives the millilitres that each label of a mask fills, from label 0 to its
+// VolumeMilliliters gives the milliliters that each label of a mask fills, from label 0 to its
 // largest. Fails with ErrorInvalidArgument unless it has one channel of whole numbers from 0
 // to 65535.
 //
-// It is tn_volume_millilitres.
-func VolumeMillilitres(mask Volume, out *raw.Doubles) raw.Error {
+// It is tn_volume_milliliters.
+func VolumeMilliliters(mask Volume, out *raw.Doubles) raw.Error {
 	return raw.Error(invoke(inSegment, 11, &frame{word: wordArray{uint64(mask)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 
@@ -196,12 +196,12 @@ func SegmenterSegmentWithProbabilities(segmenter Segmenter, scan Volume, monitor
 	return raw.Error(invoke(inSegment, 18, &frame{word: wordArray{uint64(segmenter), uint64(scan), uint64(monitor)}, memory: memoryArray{unsafe.Pointer(mask), unsafe.Pointer(probabilities)}}))
 }
 
-// SegmenterNetworks gives the segmenter's own networks, as the children of a ModuleDict: fold_0 and
+// SegmenterModule gives the segmenter's own networks, as the children of a ModuleDict: fold_0 and
 // so on, and a cascade's first stage under previous_stage. What you train, load or move there is
 // what runs.
 //
-// It is tn_segmenter_networks.
-func SegmenterNetworks(segmenter Segmenter, out *raw.Module) raw.Error {
+// It is tn_segmenter_module.
+func SegmenterModule(segmenter Segmenter, out *raw.Module) raw.Error {
 	return raw.Error(invoke(inSegment, 19, &frame{word: wordArray{uint64(segmenter)}, memory: memoryArray{unsafe.Pointer(out)}}))
 }
 

@@ -24,8 +24,8 @@ impl Optimizer {
     /// Takes a step with the gradients that `closure` computes, and gives the loss of its first
     /// call. It must clear the gradients, run the backward pass, and return the loss. LBFGS calls
     /// it many times, and the other algorithms once. After a failure, nothing has changed.
-    #[doc(alias = "tn_optimizer_step_with")]
-    pub fn step_with<F: FnMut() -> Result<Tensor>>(&self, mut closure: F) -> Result<f64> {
+    #[doc(alias = "tn_optimizer_step_with_closure")]
+    pub fn step_with_closure<F: FnMut() -> Result<Tensor>>(&self, mut closure: F) -> Result<f64> {
         unsafe extern "C" fn run<F: FnMut() -> Result<Tensor>>(
             user: usize,
             loss: *mut f64,
@@ -38,7 +38,7 @@ impl Optimizer {
         let (user, mut loss) = (&mut closure as *mut F as usize, 0.0);
         // SAFETY: the step is on this thread, and over before `closure` is.
         unsafe {
-            check(sys::tn_optimizer_step_with(
+            check(sys::tn_optimizer_step_with_closure(
                 self.as_raw(),
                 Some(run::<F>),
                 user,

@@ -157,13 +157,13 @@ extern "C" {
     /// Sets how many batches are read ahead for each worker. It is from 1 to 1024. The default
     /// is 2.
     #[must_use]
-    pub fn tn_data_loader_options_set_prefetch(
+    pub fn tn_data_loader_options_set_prefetch_factor(
         options: *mut tn_data_loader_options,
         value: i64,
     ) -> *mut tn_error;
-    /// Gives `prefetch`: how many batches are read ahead for each worker.
+    /// Gives `prefetch_factor`: how many batches are read ahead for each worker.
     #[must_use]
-    pub fn tn_data_loader_options_get_prefetch(
+    pub fn tn_data_loader_options_get_prefetch_factor(
         options: *const tn_data_loader_options,
         out: *mut i64,
     ) -> *mut tn_error;

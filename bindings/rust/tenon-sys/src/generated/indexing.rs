@@ -3,17 +3,17 @@
 use crate::*;
 
 /// How `tn_scatter_reduce` combines the elements that meet.
-pub type tn_combination = i32;
+pub type tn_scatter_reduction = i32;
 /// Their sum.
-pub const TN_COMBINATION_SUM: tn_combination = 0;
+pub const TN_SCATTER_REDUCTION_SUM: tn_scatter_reduction = 0;
 /// Their product.
-pub const TN_COMBINATION_PROD: tn_combination = 1;
+pub const TN_SCATTER_REDUCTION_PROD: tn_scatter_reduction = 1;
 /// Their mean, which for integers is rounded down.
-pub const TN_COMBINATION_MEAN: tn_combination = 2;
+pub const TN_SCATTER_REDUCTION_MEAN: tn_scatter_reduction = 2;
 /// The largest. Those that equal it share its gradient.
-pub const TN_COMBINATION_AMAX: tn_combination = 3;
+pub const TN_SCATTER_REDUCTION_AMAX: tn_scatter_reduction = 3;
 /// The smallest. Those that equal it share its gradient.
-pub const TN_COMBINATION_AMIN: tn_combination = 4;
+pub const TN_SCATTER_REDUCTION_AMIN: tn_scatter_reduction = 4;
 
 extern "C" {
     /// Gives a tensor of `index`'s shape: for `dim` 0, `out[i][j] = input[index[i][j]][j]`.
@@ -185,14 +185,14 @@ extern "C" {
     /// index names takes no part.
     ///
     /// It fails as `tn_scatter_add` does, and with `TN_ERROR_INVALID_ARGUMENT` for an unknown
-    /// `combination`.
+    /// `reduce`.
     #[must_use]
     pub fn tn_scatter_reduce(
         input: *const tn_tensor,
         dim: i64,
         index: *const tn_tensor,
         src: *const tn_tensor,
-        combination: tn_combination,
+        reduce: tn_scatter_reduction,
         include_self: bool,
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;

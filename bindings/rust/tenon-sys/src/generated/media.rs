@@ -22,7 +22,7 @@ extern "C" {
     #[must_use]
     pub fn tn_image_decode(
         data: *const std::ffi::c_void,
-        bytes: usize,
+        size: usize,
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
     /// Resizes, crops and normalises images as the folder's `preprocessor_config.json` says. It
@@ -67,7 +67,7 @@ extern "C" {
     #[must_use]
     pub fn tn_audio_decode(
         data: *const std::ffi::c_void,
-        bytes: usize,
+        size: usize,
         rate: i64,
         monitor: *const tn_monitor,
         out: *mut *mut tn_tensor,
@@ -80,9 +80,9 @@ extern "C" {
     /// Fails with `TN_ERROR_SHAPE` unless the sound is (frames) or (frames, 1 to 1024 channels),
     /// and with `TN_ERROR_INVALID_ARGUMENT` unless it is int16, or floating-point and finite.
     #[must_use]
-    pub fn tn_pretrained_prepare_sound(
+    pub fn tn_pretrained_prepare_audio(
         model: *const tn_pretrained,
-        sound: *const tn_tensor,
+        audio: *const tn_tensor,
         rate: i64,
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
@@ -92,13 +92,13 @@ extern "C" {
     /// also cuts the speech into timed segments. Many threads may call it at once. Progress counts
     /// hundredths of a second.
     ///
-    /// It fails as `tn_pretrained_prepare_sound` does; with `TN_ERROR_INVALID_ARGUMENT` for a
+    /// It fails as `tn_pretrained_prepare_audio` does; with `TN_ERROR_INVALID_ARGUMENT` for a
     /// language that the model lacks; and with `TN_ERROR_UNIMPLEMENTED` for a generation setting
     /// that Tenon lacks, which it names.
     #[must_use]
     pub fn tn_pretrained_transcribe(
         model: *const tn_pretrained,
-        sound: *const tn_tensor,
+        audio: *const tn_tensor,
         rate: i64,
         language: *const std::os::raw::c_char,
         timestamps: bool,
@@ -111,7 +111,7 @@ extern "C" {
     #[must_use]
     pub fn tn_pretrained_translate_speech(
         model: *const tn_pretrained,
-        sound: *const tn_tensor,
+        audio: *const tn_tensor,
         rate: i64,
         language: *const std::os::raw::c_char,
         timestamps: bool,

@@ -68,7 +68,7 @@ extern "C" {
     #[must_use]
     pub fn tn_muon_options_create(lr: f64, out: *mut *mut tn_optimizer_options) -> *mut tn_error;
     /// Creates the options of LBFGS, which has one group and steps through
-    /// `tn_optimizer_step_with`. PyTorch's default for `lr` is 1.
+    /// `tn_optimizer_step_with_closure`. PyTorch's default for `lr` is 1.
     #[must_use]
     pub fn tn_lbfgs_options_create(lr: f64, out: *mut *mut tn_optimizer_options) -> *mut tn_error;
     /// Adds a reference to a `tn_optimizer_options` and returns it, or null if it is not one.
@@ -629,7 +629,7 @@ extern "C" {
     /// loss, with `TN_ERROR_INVALID_ARGUMENT` if a parameter is not float32 or float64, and with
     /// `TN_ERROR_BUSY` if another call is using one or a step of LBFGS is under way.
     #[must_use]
-    pub fn tn_optimizer_step_with(
+    pub fn tn_optimizer_step_with_closure(
         optimizer: *mut tn_optimizer,
         closure: tn_closure_fn,
         user: usize,

@@ -31,6 +31,15 @@ pub const TN_HEAD_CAUSAL_LM: tn_head = 5;
 /// A logit for each label of an image.
 pub const TN_HEAD_IMAGE_CLASSIFICATION: tn_head = 6;
 
+/// Why a generation ended.
+pub type tn_finish_reason = i32;
+/// It has not ended yet.
+pub const TN_FINISH_REASON_NONE: tn_finish_reason = 0;
+/// It met a stop token or a stop string.
+pub const TN_FINISH_REASON_STOP: tn_finish_reason = 1;
+/// It reached `max_new_tokens`, or filled the model's context.
+pub const TN_FINISH_REASON_LENGTH: tn_finish_reason = 2;
+
 extern "C" {
     /// Opens a folder with `config.json` and weights as safetensors or `.bin`, in float32 and eval
     /// mode. The families are BERT, DistilBERT, RoBERTa, XLM-R, MPNet, GPT-2, Llama, Mistral,
@@ -46,9 +55,9 @@ extern "C" {
         monitor: *const tn_monitor,
         out: *mut *mut tn_pretrained,
     ) -> *mut tn_error;
-    /// Does what `tn_pretrained_open` does, for a model that will not be trained, but for adapters.
-    /// Matrices that 16 bits hold exactly are kept so, which halves their memory and the time of
-    /// decoding. The arithmetic is float32 either way.
+    /// Does what `tn_pretrained_open` does, but freezes the weights: use it for inference, or to
+    /// train only adapters. Matrices that 16 bits hold exactly are kept so, which halves their
+    /// memory and the time of decoding. The arithmetic is float32 either way.
     #[must_use]
     pub fn tn_pretrained_open_frozen(
         folder: *const std::os::raw::c_char,
@@ -232,11 +241,11 @@ extern "C" {
     #[must_use]
     pub fn tn_generation_is_done(generation: *const tn_generation, out: *mut bool)
         -> *mut tn_error;
-    /// Tells whether it ended at a stop token or a stop string, and was not cut short.
+    /// Tells whether the generation came to a stop of its own, was cut short, or is still going.
     #[must_use]
-    pub fn tn_generation_is_stopped(
+    pub fn tn_generation_finish_reason(
         generation: *const tn_generation,
-        out: *mut bool,
+        out: *mut tn_finish_reason,
     ) -> *mut tn_error;
     /// Gives the new tokens so far, with the stop token that ended them.
     #[must_use]
@@ -382,7 +391,7 @@ extern "C" {
     #[must_use]
     pub fn tn_generation_options_set_seed(
         options: *mut tn_generation_options,
-        value: i64,
+        value: u64,
     ) -> *mut tn_error;
     /// Unsets `seed`, so that each generation draws other tokens. That is the default.
     #[must_use]
@@ -392,7 +401,7 @@ extern "C" {
     pub fn tn_generation_options_get_seed(
         options: *const tn_generation_options,
         is_set: *mut bool,
-        out: *mut i64,
+        out: *mut u64,
     ) -> *mut tn_error;
     /// Sets the tokens that end a generation, beside the model's own. The default is none.
     #[must_use]

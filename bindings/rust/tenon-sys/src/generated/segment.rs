@@ -95,10 +95,10 @@ extern "C" {
         count: usize,
         out: *mut *mut tn_volume,
     ) -> *mut tn_error;
-    /// Gives the millilitres that each label of a mask fills, from label 0 to its largest. Fails
+    /// Gives the milliliters that each label of a mask fills, from label 0 to its largest. Fails
     /// with `TN_ERROR_INVALID_ARGUMENT` unless it has one channel of whole numbers from 0 to 65535.
     #[must_use]
-    pub fn tn_volume_millilitres(
+    pub fn tn_volume_milliliters(
         mask: *const tn_volume,
         out: *mut *mut tn_doubles,
     ) -> *mut tn_error;
@@ -176,7 +176,7 @@ extern "C" {
     /// a cascade's first stage under `previous_stage`. What you train, load or move there is what
     /// runs.
     #[must_use]
-    pub fn tn_segmenter_networks(
+    pub fn tn_segmenter_module(
         segmenter: *const tn_segmenter,
         out: *mut *mut tn_module,
     ) -> *mut tn_error;

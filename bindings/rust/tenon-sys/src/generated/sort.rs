@@ -3,17 +3,17 @@
 use crate::*;
 
 /// What a quantile between two elements is.
-pub type tn_interpolation = i32;
+pub type tn_quantile_interpolation = i32;
 /// Their weighted mean.
-pub const TN_INTERPOLATION_LINEAR: tn_interpolation = 0;
+pub const TN_QUANTILE_INTERPOLATION_LINEAR: tn_quantile_interpolation = 0;
 /// The lower one.
-pub const TN_INTERPOLATION_LOWER: tn_interpolation = 1;
+pub const TN_QUANTILE_INTERPOLATION_LOWER: tn_quantile_interpolation = 1;
 /// The higher one.
-pub const TN_INTERPOLATION_HIGHER: tn_interpolation = 2;
+pub const TN_QUANTILE_INTERPOLATION_HIGHER: tn_quantile_interpolation = 2;
 /// The nearer one.
-pub const TN_INTERPOLATION_NEAREST: tn_interpolation = 3;
+pub const TN_QUANTILE_INTERPOLATION_NEAREST: tn_quantile_interpolation = 3;
 /// Their mean.
-pub const TN_INTERPOLATION_MIDPOINT: tn_interpolation = 4;
+pub const TN_QUANTILE_INTERPOLATION_MIDPOINT: tn_quantile_interpolation = 4;
 
 extern "C" {
     /// Gives the index of the first largest element along `dim`, or of the first NaN. `keepdim`
@@ -142,7 +142,7 @@ extern "C" {
         count: usize,
         dim: i64,
         keepdim: bool,
-        interpolation: tn_interpolation,
+        interpolation: tn_quantile_interpolation,
         out: *mut *mut tn_tensor,
     ) -> *mut tn_error;
     /// Gives the place of each value in its row of `sorted_sequence` (..., n), or in its only row:

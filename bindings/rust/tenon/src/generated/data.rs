@@ -239,19 +239,21 @@ impl DataLoaderOptions {
     /// Sets how many batches are read ahead for each worker. It is from 1 to 1024. The default
     /// is 2.
     #[inline]
-    pub fn prefetch(self, value: i64) -> Self {
+    pub fn prefetch_factor(self, value: i64) -> Self {
         Self(changed(self.0, |options| unsafe {
-            check(sys::tn_data_loader_options_set_prefetch(options, value))
+            check(sys::tn_data_loader_options_set_prefetch_factor(
+                options, value,
+            ))
         }))
     }
 
-    /// Gives `prefetch`: how many batches are read ahead for each worker.
-    #[doc(alias = "tn_data_loader_options_get_prefetch")]
+    /// Gives `prefetch_factor`: how many batches are read ahead for each worker.
+    #[doc(alias = "tn_data_loader_options_get_prefetch_factor")]
     #[inline]
-    pub fn get_prefetch(&self) -> Result<i64> {
+    pub fn get_prefetch_factor(&self) -> Result<i64> {
         let mut out = 0;
         unsafe {
-            check(sys::tn_data_loader_options_get_prefetch(
+            check(sys::tn_data_loader_options_get_prefetch_factor(
                 self.as_raw()?,
                 &mut out,
             ))

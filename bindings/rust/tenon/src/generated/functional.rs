@@ -815,7 +815,8 @@ pub fn median_dim(input: &Tensor, dim: i64) -> Result<(Tensor, Tensor)> {
     Tensor::median_dim(input, dim, false)
 }
 
-/// [`Tensor::quantile`] with `keepdim = false`, `interpolation = Interpolation::Linear`.
+/// [`Tensor::quantile`] with `keepdim = false`, `interpolation =
+/// QuantileInterpolation::Linear`.
 #[inline]
 pub fn quantile(input: &Tensor, q: impl List<f64>, dim: i64) -> Result<Tensor> {
     Tensor::quantile_with(input, q, dim, |named| named)

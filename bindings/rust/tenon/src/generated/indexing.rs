@@ -4,17 +4,17 @@ use crate::internal::*;
 
 enumeration! {
     /// How [`Tensor::scatter_reduce`] combines the elements that meet.
-    Combination {
+    ScatterReduction {
         /// Their sum.
-        Sum = TN_COMBINATION_SUM,
+        Sum = TN_SCATTER_REDUCTION_SUM,
         /// Their product.
-        Prod = TN_COMBINATION_PROD,
+        Prod = TN_SCATTER_REDUCTION_PROD,
         /// Their mean, which for integers is rounded down.
-        Mean = TN_COMBINATION_MEAN,
+        Mean = TN_SCATTER_REDUCTION_MEAN,
         /// The largest. Those that equal it share its gradient.
-        Amax = TN_COMBINATION_AMAX,
+        Amax = TN_SCATTER_REDUCTION_AMAX,
         /// The smallest. Those that equal it share its gradient.
-        Amin = TN_COMBINATION_AMIN,
+        Amin = TN_SCATTER_REDUCTION_AMIN,
     }
 }
 
@@ -289,7 +289,7 @@ impl Tensor {
     /// that an index names takes no part.
     ///
     /// It fails as [`Tensor::scatter_add`] does, and with [`Code::InvalidArgument`] for an unknown
-    /// `combination`.
+    /// `reduce`.
     #[doc(alias = "tn_scatter_reduce")]
     #[inline]
     pub fn scatter_reduce(
@@ -297,7 +297,7 @@ impl Tensor {
         dim: i64,
         index: &Tensor,
         src: &Tensor,
-        combination: Combination,
+        reduce: ScatterReduction,
         include_self: bool,
     ) -> Result<Tensor> {
         let mut out = Slot::empty();
@@ -307,7 +307,7 @@ impl Tensor {
                 dim,
                 index.as_raw(),
                 src.as_raw(),
-                combination as i32,
+                reduce as i32,
                 include_self,
                 out.as_mut_ptr(),
             ))

@@ -167,14 +167,14 @@ impl Pretrained {
     ///
     /// Fails with [`Code::Shape`] unless the sound is (frames) or (frames, 1 to 1024 channels), and
     /// with [`Code::InvalidArgument`] unless it is int16, or floating-point and finite.
-    #[doc(alias = "tn_pretrained_prepare_sound")]
+    #[doc(alias = "tn_pretrained_prepare_audio")]
     #[inline]
-    pub fn prepare_sound(&self, sound: &Tensor, rate: i64) -> Result<Tensor> {
+    pub fn prepare_audio(&self, audio: &Tensor, rate: i64) -> Result<Tensor> {
         let mut out = Slot::empty();
         unsafe {
-            check(sys::tn_pretrained_prepare_sound(
+            check(sys::tn_pretrained_prepare_audio(
                 self.as_raw(),
-                sound.as_raw(),
+                audio.as_raw(),
                 rate,
                 out.as_mut_ptr(),
             ))
@@ -188,14 +188,14 @@ impl Pretrained {
     /// also cuts the speech into timed segments. Many threads may call it at once. Progress counts
     /// hundredths of a second.
     ///
-    /// It fails as `Pretrained::prepare_sound` does; with [`Code::InvalidArgument`] for a language
+    /// It fails as `Pretrained::prepare_audio` does; with [`Code::InvalidArgument`] for a language
     /// that the model lacks; and with [`Code::Unimplemented`] for a generation setting that Tenon
     /// lacks, which it names.
     #[doc(alias = "tn_pretrained_transcribe")]
     #[inline]
     pub fn transcribe(
         &self,
-        sound: &Tensor,
+        audio: &Tensor,
         rate: i64,
         language: Option<&str>,
         timestamps: bool,
@@ -206,7 +206,7 @@ impl Pretrained {
         unsafe {
             check(sys::tn_pretrained_transcribe(
                 self.as_raw(),
-                sound.as_raw(),
+                audio.as_raw(),
                 rate,
                 language.as_deref().map_or(ptr::null(), CStr::as_ptr),
                 timestamps,
@@ -221,12 +221,12 @@ impl Pretrained {
     #[inline]
     pub fn transcribe_default(
         &self,
-        sound: &Tensor,
+        audio: &Tensor,
         rate: i64,
         language: Option<&str>,
         timestamps: bool,
     ) -> Result<Transcript> {
-        Pretrained::transcribe(self, sound, rate, language, timestamps, None)
+        Pretrained::transcribe(self, audio, rate, language, timestamps, None)
     }
 
     /// Does what `Pretrained::transcribe` does, but writes an English translation. `language` is
@@ -236,7 +236,7 @@ impl Pretrained {
     #[inline]
     pub fn translate_speech(
         &self,
-        sound: &Tensor,
+        audio: &Tensor,
         rate: i64,
         language: Option<&str>,
         timestamps: bool,
@@ -247,7 +247,7 @@ impl Pretrained {
         unsafe {
             check(sys::tn_pretrained_translate_speech(
                 self.as_raw(),
-                sound.as_raw(),
+                audio.as_raw(),
                 rate,
                 language.as_deref().map_or(ptr::null(), CStr::as_ptr),
                 timestamps,
@@ -262,12 +262,12 @@ impl Pretrained {
     #[inline]
     pub fn translate_speech_default(
         &self,
-        sound: &Tensor,
+        audio: &Tensor,
         rate: i64,
         language: Option<&str>,
         timestamps: bool,
     ) -> Result<Transcript> {
-        Pretrained::translate_speech(self, sound, rate, language, timestamps, None)
+        Pretrained::translate_speech(self, audio, rate, language, timestamps, None)
     }
 }
 

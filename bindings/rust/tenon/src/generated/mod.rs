@@ -235,7 +235,7 @@ pub mod exports {
         #[cfg(feature = "mpi")]
         pub use crate::generated::group::{Group, ReduceOp};
         pub use crate::generated::hook::{Hook, HookCall, HookPlace};
-        pub use crate::generated::indexing::Combination;
+        pub use crate::generated::indexing::ScatterReduction;
         pub use crate::generated::init::{FanMode, Nonlinearity};
         pub use crate::generated::loss::Reduction;
         #[cfg(feature = "pretrained")]
@@ -243,7 +243,7 @@ pub mod exports {
         pub use crate::generated::module::LoadReport;
         pub use crate::generated::pad::PadMode;
         #[cfg(feature = "pretrained")]
-        pub use crate::generated::pretrained::{Generation, Head, Pretrained};
+        pub use crate::generated::pretrained::{FinishReason, Generation, Head, Pretrained};
         pub use crate::generated::profiler::{Figure, Profiler};
         pub use crate::generated::quantize::WeightFormat;
         pub use crate::generated::rnn::RnnNonlinearity;
@@ -251,7 +251,7 @@ pub mod exports {
         pub use crate::generated::segment::{Normalization, Segmenter, Volume};
         pub use crate::generated::shape::{Stride, Strides, UNKNOWN};
         pub use crate::generated::sliding_window::Blend;
-        pub use crate::generated::sort::Interpolation;
+        pub use crate::generated::sort::QuantileInterpolation;
         pub use crate::generated::summary::Summary;
         pub use crate::generated::tensor::{Access, MemoryFormat};
         #[cfg(feature = "pretrained")]

@@ -2287,7 +2287,7 @@ impl Topk {
 #[must_use]
 pub struct Quantile {
     pub(crate) keepdim: bool,
-    pub(crate) interpolation: Interpolation,
+    pub(crate) interpolation: QuantileInterpolation,
 }
 
 impl Quantile {
@@ -2300,7 +2300,7 @@ impl Quantile {
 
     /// Sets `interpolation`.
     #[inline]
-    pub fn interpolation(mut self, interpolation: Interpolation) -> Self {
+    pub fn interpolation(mut self, interpolation: QuantileInterpolation) -> Self {
         self.interpolation = interpolation;
         self
     }

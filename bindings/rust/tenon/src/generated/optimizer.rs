@@ -221,8 +221,8 @@ pub fn muon_default() -> OptimizerOptions {
 }
 
 /// Creates the options of LBFGS, which has one group and steps through
-/// [`optim::Optimizer::step_with`](crate::optim::Optimizer::step_with). PyTorch's default for
-/// `lr` is 1.
+/// [`optim::Optimizer::step_with_closure`](crate::optim::Optimizer::step_with_closure).
+/// PyTorch's default for `lr` is 1.
 #[doc(alias = "tn_lbfgs_options_create")]
 #[inline]
 pub fn lbfgs(lr: f64) -> OptimizerOptions {

@@ -46,6 +46,18 @@ enumeration! {
     }
 }
 
+enumeration! {
+    /// Why a generation ended.
+    FinishReason {
+        /// It has not ended yet.
+        None = TN_FINISH_REASON_NONE,
+        /// It met a stop token or a stop string.
+        Stop = TN_FINISH_REASON_STOP,
+        /// It reached `max_new_tokens`, or filled the model's context.
+        Length = TN_FINISH_REASON_LENGTH,
+    }
+}
+
 display!(GenerationOptions, tn_generation_options_to_string);
 
 equality!(GenerationOptions, tn_generation_options_equal);
@@ -85,9 +97,9 @@ impl Pretrained {
         Pretrained::open(folder, None)
     }
 
-    /// Does what `Pretrained::open` does, for a model that will not be trained, but for adapters.
-    /// Matrices that 16 bits hold exactly are kept so, which halves their memory and the time of
-    /// decoding. The arithmetic is float32 either way.
+    /// Does what `Pretrained::open` does, but freezes the weights: use it for inference, or to
+    /// train only adapters. Matrices that 16 bits hold exactly are kept so, which halves their
+    /// memory and the time of decoding. The arithmetic is float32 either way.
     #[doc(alias = "tn_pretrained_open_frozen")]
     #[inline]
     pub fn open_frozen(folder: impl AsRef<Path>, monitor: Option<&Monitor>) -> Result<Pretrained> {
@@ -741,13 +753,13 @@ impl Generation {
         Ok(out)
     }
 
-    /// Tells whether it ended at a stop token or a stop string, and was not cut short.
-    #[doc(alias = "tn_generation_is_stopped")]
+    /// Tells whether the generation came to a stop of its own, was cut short, or is still going.
+    #[doc(alias = "tn_generation_finish_reason")]
     #[inline]
-    pub fn is_stopped(&self) -> Result<bool> {
-        let mut out = false;
-        unsafe { check(sys::tn_generation_is_stopped(self.as_raw(), &mut out)) }?;
-        Ok(out)
+    pub fn finish_reason(&self) -> Result<FinishReason> {
+        let mut out = 0;
+        unsafe { check(sys::tn_generation_finish_reason(self.as_raw(), &mut out)) }?;
+        FinishReason::try_from(out)
     }
 
     /// Gives the new tokens so far, with the stop token that ended them.
@@ -977,7 +989,7 @@ impl GenerationOptions {
     ///
     /// With `None`: unsets `seed`, so that each generation draws other tokens. That is the default.
     #[inline]
-    pub fn seed(self, value: impl Into<Option<i64>>) -> Self {
+    pub fn seed(self, value: impl Into<Option<u64>>) -> Self {
         Self(changed(self.0, |options| unsafe {
             check(match value.into() {
                 Some(value) => sys::tn_generation_options_set_seed(options, value),
@@ -989,7 +1001,7 @@ impl GenerationOptions {
     /// Gives `seed`: the seed of the draws. If it is not set, `is_set` is false and the value is 0.
     #[doc(alias = "tn_generation_options_get_seed")]
     #[inline]
-    pub fn get_seed(&self) -> Result<Option<i64>> {
+    pub fn get_seed(&self) -> Result<Option<u64>> {
         let mut is_set = false;
         let mut out = 0;
         unsafe {

@@ -246,13 +246,13 @@ impl Volume {
         out.take()
     }
 
-    /// Gives the millilitres that each label of a mask fills, from label 0 to its largest. Fails
+    /// Gives the milliliters that each label of a mask fills, from label 0 to its largest. Fails
     /// with [`Code::InvalidArgument`] unless it has one channel of whole numbers from 0 to 65535.
-    #[doc(alias = "tn_volume_millilitres")]
+    #[doc(alias = "tn_volume_milliliters")]
     #[inline]
-    pub fn millilitres(&self) -> Result<Vec<f64>> {
+    pub fn milliliters(&self) -> Result<Vec<f64>> {
         let mut out = Slot::empty();
-        unsafe { check(sys::tn_volume_millilitres(self.as_raw(), out.as_mut_ptr())) }?;
+        unsafe { check(sys::tn_volume_milliliters(self.as_raw(), out.as_mut_ptr())) }?;
         out.take()
     }
 
@@ -422,11 +422,11 @@ impl Segmenter {
     /// Gives the segmenter's own networks, as the children of a ModuleDict: `fold_0` and so on, and
     /// a cascade's first stage under `previous_stage`. What you train, load or move there is what
     /// runs.
-    #[doc(alias = "tn_segmenter_networks")]
+    #[doc(alias = "tn_segmenter_module")]
     #[inline]
-    pub fn networks(&self) -> Result<Module> {
+    pub fn module(&self) -> Result<Module> {
         let mut out = Slot::empty();
-        unsafe { check(sys::tn_segmenter_networks(self.as_raw(), out.as_mut_ptr())) }?;
+        unsafe { check(sys::tn_segmenter_module(self.as_raw(), out.as_mut_ptr())) }?;
         out.take()
     }
 

@@ -4,17 +4,17 @@ use crate::internal::*;
 
 enumeration! {
     /// What a quantile between two elements is.
-    Interpolation {
+    QuantileInterpolation {
         /// Their weighted mean.
-        Linear = TN_INTERPOLATION_LINEAR,
+        Linear = TN_QUANTILE_INTERPOLATION_LINEAR,
         /// The lower one.
-        Lower = TN_INTERPOLATION_LOWER,
+        Lower = TN_QUANTILE_INTERPOLATION_LOWER,
         /// The higher one.
-        Higher = TN_INTERPOLATION_HIGHER,
+        Higher = TN_QUANTILE_INTERPOLATION_HIGHER,
         /// The nearer one.
-        Nearest = TN_INTERPOLATION_NEAREST,
+        Nearest = TN_QUANTILE_INTERPOLATION_NEAREST,
         /// Their mean.
-        Midpoint = TN_INTERPOLATION_MIDPOINT,
+        Midpoint = TN_QUANTILE_INTERPOLATION_MIDPOINT,
     }
 }
 
@@ -282,7 +282,7 @@ impl Tensor {
         q: impl List<f64>,
         dim: i64,
         keepdim: bool,
-        interpolation: Interpolation,
+        interpolation: QuantileInterpolation,
     ) -> Result<Tensor> {
         let q = q.as_list();
         let mut out = Slot::empty();
@@ -301,7 +301,7 @@ impl Tensor {
     }
 
     /// [`Tensor::quantile`] with the arguments that `set` names. The others keep their defaults:
-    /// `keepdim = false`, `interpolation = Interpolation::Linear`.
+    /// `keepdim = false`, `interpolation = QuantileInterpolation::Linear`.
     #[inline]
     pub fn quantile_with(
         &self,
@@ -311,7 +311,7 @@ impl Tensor {
     ) -> Result<Tensor> {
         let named = set(named::Quantile {
             keepdim: false,
-            interpolation: Interpolation::Linear,
+            interpolation: QuantileInterpolation::Linear,
         });
         Tensor::quantile(self, q, dim, named.keepdim, named.interpolation)
     }

@@ -13,7 +13,7 @@ fn lbfgs() -> Result<(Module, Optimizer)> {
 #[test]
 fn lbfgs_steps_with_a_closure() -> Result<()> {
     let ((model, optimizer), x, y) = (lbfgs()?, vector(&[1.0]), vector(&[3.0]));
-    let first_loss = optimizer.step_with(|| {
+    let first_loss = optimizer.step_with_closure(|| {
         optimizer.zero_grad(true)?;
         let loss = F::mse_loss(&model.forward(&x)?, &y)?;
         loss.backward()?;
@@ -28,12 +28,12 @@ fn lbfgs_steps_with_a_closure() -> Result<()> {
 fn a_closures_error_or_panic_reaches_the_caller() -> Result<()> {
     let (_, optimizer) = lbfgs()?;
     assert_fails(
-        optimizer.step_with(|| Err(Error::other("no data"))),
+        optimizer.step_with_closure(|| Err(Error::other("no data"))),
         Code::Callback,
         "no data",
     );
-    assert_eq!(caught(|| optimizer.step_with(|| raise(3))), 3);
-    assert_eq!(optimizer.step_with(|| F::scalar(2.0))?, 2.0);
+    assert_eq!(caught(|| optimizer.step_with_closure(|| raise(3))), 3);
+    assert_eq!(optimizer.step_with_closure(|| F::scalar(2.0))?, 2.0);
     Ok(())
 }
 
