@@ -172,7 +172,11 @@ java_from_jar() {
 # ---- All ----
 
 # check_app NAME FOLDER FUNCTION
-check_app() { check "$target: $1" in_folder "archives/$target/à côté/$2" "$3"; }
+check_app() {
+  local parent=archives/linux
+  [[ $target != windows-* ]] || parent='archives/à côté de Windows'
+  check "$target: $1" in_folder "$parent/$2" "$3"
+}
 
 check_c_and_go() {
   check_app "the command" command the_command
