@@ -27,7 +27,7 @@ final class Libraries {
         .orElseThrow(
             () ->
                 new UnsatisfiedLinkError(
-                    "The library " + library + " has no " + function + ": it is older than this binding"));
+                    "lib" + library + " has no " + function + ": it is older than this binding"));
   }
 
   private static SymbolLookup load(String library) {
