@@ -58,7 +58,12 @@ c_without_openblas() {
     [[ $said == *'trained 0.1875'* && $said == *OpenBLAS* ]]
 }
 
-c_static() { build_c -static && app_works main; }
+# Only Linux has OpenBLAS in the static libraries.
+static_app_works() {
+  [[ $target != windows-* ]] || cp "$TENON_DIR/bin/tenon_openblas.dll" app && app_works main
+}
+
+c_static() { build_c -static && static_app_works; }
 
 cmake_with_archive() {
   cp "$repository"/tests/install/app/{CMakeLists.txt,app.c} . &&
@@ -103,12 +108,10 @@ build_rust() {
     rm -rf app && install -D target/debug/main app/main
 }
 
-rust_static() { build_rust static && app_works main; }
+rust_static() { build_rust static && static_app_works; }
 
-# Rust's own run time needs libgcc_s, unless a static library brings the same functions.
 rust_shared() {
   build_rust && copy_shared_libraries "$TENON_DIR" app &&
-    cp "$("$CC" -print-file-name=libgcc_s.so.1)" app &&
     patchelf --set-rpath \$ORIGIN app/main && app_works main
 }
 
@@ -119,7 +122,7 @@ go_static() {
       -replace "tenon.invalid/tenon=$repository/bindings/go" &&
     GOOS=${target%-*} CGO_ENABLED=1 CC=$CC CGO_CFLAGS=-O0 GOGC=400 GOPROXY=off \
       GOCACHE=$work/go-cache go build -tags tenon_static -ldflags=-w -o "app/main$exe" . &&
-    app_works main
+    static_app_works
 }
 
 # ---- C# and Java ----

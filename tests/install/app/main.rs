@@ -3,6 +3,10 @@
 use tenon::{functional as F, init, nn, onnx, optim};
 use tenon::{Code, Module, Result, Tensor, Tokenizer, Volume};
 
+// Rust's own run time would otherwise load libgcc_s.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+extern "C" {}
+
 fn print_inference(label: &str, model: &Module, x: &Tensor) -> Result<()> {
     let y = model.infer(x)?.to_vec::<f32>()?;
     println!("{label} {:.4} {:.4}", y[0], y[1]);

@@ -1,8 +1,8 @@
 //! Makes an archive from the checkout that holds this crate.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use crate::{run, target, Result};
 
@@ -19,7 +19,7 @@ fn archive_target() -> Result<&'static str> {
     }
 }
 
-/// Gives the unpacked archive. The build stays in the checkout, where all profiles share it.
+/// Gives the unpacked archive. It stays in the checkout, where all of Cargo's profiles share it.
 pub fn build() -> Result<PathBuf> {
     let target = archive_target()?;
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..");
@@ -37,18 +37,5 @@ pub fn build() -> Result<PathBuf> {
     run(Command::new(script).arg(target).current_dir(&root))?;
 
     let name = format!("tenon-{}-{target}", env!("CARGO_PKG_VERSION"));
-    let archive = root.join("build/dist").join(&name).display().to_string();
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    let folder = out.join(name);
-    if folder.exists() {
-        fs::remove_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-    }
-    if target.starts_with("windows") {
-        let unzip = ["-m", "zipfile", "--extract", &(archive + ".zip"), "."];
-        run(Command::new("python3").args(unzip).current_dir(out))?;
-    } else {
-        let untar = ["-xf", &(archive + ".tar.xz")];
-        run(Command::new("tar").args(untar).current_dir(out))?;
-    }
-    Ok(folder)
+    Ok(root.join("build/dist").join(name))
 }
