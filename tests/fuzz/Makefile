@@ -12,11 +12,13 @@ QUICK ?=
 out := build/fuzz$(if $(QUICK),-quick)
 ordinary := build/src/libtenon.so build/src/onnx/libtenon_onnx.so
 libraries := $(if $(QUICK),$(ordinary),$(out)/libtenon_fuzz.so)
-# These targets are guided by libtenon_pretrained alone, on the ordinary core.
-readers := $(out)/tokenizer $(out)/folder
-reader_libraries := $(ordinary) \
-  $(if $(QUICK),build/src/pretrained/libtenon_pretrained.so,$(out)/libtenon_pretrained_fuzz.so)
-reader_packages := libpcre2-8 libutf8proc libjpeg libpng libexif sndfile soxr
+# These targets are guided by libtenon_pretrained or libtenon_segment alone, on the ordinary core.
+pretrained_targets := $(out)/tokenizer $(out)/folder $(out)/media
+segment_targets := $(out)/nifti $(out)/nnunet
+client = $(ordinary) $(if $(QUICK),build/src/$1/libtenon_$1.so,$(out)/libtenon_$1_fuzz.so)
+pretrained_packages := libpcre2-8 libutf8proc libjpeg libpng libexif sndfile soxr
+# ITK's formats are left to ITK.
+left_out := src/os/macos/% src/os/windows/% src/segment/files/itk.cpp src/segment/files/dicom_check.cpp
 # The targets spend their time in the optimised folders. The linker keeps the first copy of an inline
 # function, so these go first.
 optimised := io core onnx
@@ -24,13 +26,13 @@ parts := $(optimised) nn ops capi graph program data optim autograd os cuda
 targets := $(patsubst tests/fuzz/fuzz_%.c,$(out)/%,$(wildcard tests/fuzz/fuzz_*.c))
 # As a build in batches has them.
 kernels := build/src/libcpu.a build/src/libcpu_scalar.a
-shared := $(out)/harness.o $(out)/mutate.o
+shared := $(out)/harness.o $(out)/mutate.o $(out)/scratch.o
 
 sanitizers := -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all
 flags := $(sanitizers) -gline-tables-only -fPIC -Iinclude -MMD -MP
 library_flags := -std=c++20 -Isrc -Ibuild/src -fvisibility-inlines-hidden -fsanitize=fuzzer-no-link \
   -fsanitize-address-outline-instrumentation -D__SANITIZE_ADDRESS__ -DTENON_VERSION='"fuzz"' \
-  -DONNX_ML -DONNX_NAMESPACE=onnx -DTENON_HAS_ONNX=1
+  -DONNX_ML -DONNX_NAMESPACE=onnx -DTENON_HAS_ONNX=1 -DTENON_HAS_ITK=0
 target_flags := -std=c99 -D_XOPEN_SOURCE=700 -O1 -Wall -Wextra -Werror
 
 .PHONY: all sources
@@ -40,7 +42,8 @@ all: $(targets) $(out)/seeds
 # A folder's list of sources is written only when it changes.
 $(out)/%.cpp: sources
 	@mkdir -p $(out)
-	@printf '#include "%s"\n' $(patsubst src/%,%,$(sort $(shell find src/$* -name '*.cpp'))) >$@.new
+	@printf '#include "%s"\n' \
+	  $(patsubst src/%,%,$(filter-out $(left_out),$(sort $(shell find src/$* -name '*.cpp')))) >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 $(out)/%.o: $(out)/%.cpp
@@ -53,17 +56,23 @@ $(out)/libtenon_fuzz.so: $(parts:%=$(out)/%.o) $(kernels)
 
 $(out)/libtenon_pretrained_fuzz.so: $(out)/pretrained.o $(out)/client.o
 	$(CLANG) --driver-mode=g++ -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic -o $@ $^ -lfmt \
-	  $(shell pkg-config --libs $(reader_packages))
+	  $(shell pkg-config --libs $(pretrained_packages))
+
+$(out)/segment.o: library_flags += -isystem /usr/include/nifti -isystem /usr/include/stb
+$(out)/libtenon_segment_fuzz.so: $(out)/segment.o $(out)/client.o
+	$(CLANG) --driver-mode=g++ -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic -o $@ $^ -lfmt \
+	  -lnifti2 -lstb -lz
 
 $(shared): $(out)/%.o: tests/fuzz/%.c
 	@mkdir -p $(out)
 	$(CLANG) $(flags) $(target_flags) -c $< -o $@
 
-$(filter-out $(readers),$(targets)): | $(libraries)
-$(readers): | $(reader_libraries)
+$(filter-out $(pretrained_targets) $(segment_targets),$(targets)): | $(libraries)
+$(pretrained_targets): | $(call client,pretrained)
+$(segment_targets): | $(call client,segment)
 $(targets): $(out)/%: tests/fuzz/fuzz_%.c $(shared)
 	$(CLANG) --driver-mode=g++ $(flags) $(target_flags) -fsanitize=fuzzer -x c $< -x none \
-	  $(shared) $| -lzip $(patsubst %,-rpath %,$(abspath $(dir $|))) -o $@
+	  $(shared) $| -lzip -lz $(patsubst %,-rpath %,$(abspath $(dir $|))) -o $@
 
 slow := $(if $(QUICK),tests/nn/test_conv.c tests/nn/test_pool.c)
 # The fixtures, and the files that the suites leave when they save modules and training states.

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zip.h>
+#include <zlib.h>
 
 size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 
@@ -128,6 +130,47 @@ size_t mutate_header(uint8_t* data, size_t size, size_t room, unsigned* seed, si
   size = mutate_part(data, size, room, seed, &header, mutate_text);
   length = header.end - start;
   memcpy(data + offset, &length, width);
+  return size;
+}
+
+// ---- Binary headers ----
+
+size_t mutate_numbers(uint8_t* data, size_t size, size_t room, unsigned* seed) {
+  static const double kReals[] = {0, -1, 0.01, 30, 1e-30, 1e30, 3e38, 1e-300, 1e300, INFINITY, NAN};
+  // Most formats have all that matters in their first bytes.
+  const size_t header = below(2, seed) ? 128 : 560, width = 2 << below(3, seed);
+  if (size < 8 || below(4, seed) == 0) return mutate_bytes(data, size, room, seed);
+  uint8_t* field = data + width * below((size < header ? size : header) / width, seed);
+  const int64_t whole = edge_number(seed);
+  const double real = kReals[below(sizeof kReals / sizeof *kReals, seed)];
+  const float narrow = (float)real;
+  const void* value = width == 8 ? (const void*)&real : &narrow;
+  memcpy(field, width == 2 || below(2, seed) ? &whole : value, width);
+  return size;
+}
+
+static uint32_t read_big_endian(const uint8_t* bytes) {
+  return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
+static void write_big_endian(uint8_t* bytes, uint32_t value) {
+  for (int i = 0; i < 4; ++i) bytes[i] = (uint8_t)(value >> (24 - 8 * i));
+}
+
+// A chunk is the length of its body, its kind, the body, and a checksum of the kind and the body.
+size_t mutate_png(uint8_t* data, size_t size, size_t room, unsigned* seed) {
+  range body = {0, 0};
+  for (size_t at = 8, count = 0; at + 12 <= size;) {
+    const size_t length = read_big_endian(data + at);
+    if (length > size - at - 12) break;
+    if (below(++count, seed) == 0) body = (range){at + 8, at + 8 + length};
+    at += 12 + length;
+  }
+  if (body.start == 0) return mutate_bytes(data, size, room, seed);
+  size = mutate_part(data, size, room, seed, &body, mutate_numbers);
+  const size_t length = body.end - body.start;
+  write_big_endian(data + body.start - 8, length);
+  write_big_endian(data + body.end, crc32(0, data + body.start - 4, length + 4));
   return size;
 }
 

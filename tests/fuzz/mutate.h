@@ -14,6 +14,10 @@ size_t mutate_text(uint8_t* data, size_t size, size_t room, unsigned* seed);
 // Changes the text whose length is in the `width` bytes at `offset`, and which follows them.
 size_t mutate_header(uint8_t* data, size_t size, size_t room, unsigned* seed, size_t offset,
                      size_t width);
+// Also overwrites a field of a binary header with an extreme integer or real number.
+size_t mutate_numbers(uint8_t* data, size_t size, size_t room, unsigned* seed);
+// Changes one chunk of a PNG image.
+size_t mutate_png(uint8_t* data, size_t size, size_t room, unsigned* seed);
 // Changes one entry of a zip archive, most often its pickle. Another file goes to `inner` whole.
 size_t mutate_zip(uint8_t* data, size_t size, size_t room, unsigned* seed, mutation inner);
 // Changes, repeats or drops one field of a protobuf message, at any depth.
