@@ -1,8 +1,10 @@
+subdir('os')
+
 # A folder lists in `small_sources` what runs once for a file, a layer or a step of training. That
 # is compiled for size, and `sources` for speed.
 sources = []
 small_sources = []
-foreach folder : ['os', 'core', 'cpu', 'cuda', 'ops', 'autograd', 'nn', 'graph', 'data', 'optim', 'program', 'io', 'capi']
+foreach folder : ['core', 'cpu', 'cuda', 'ops', 'autograd', 'nn', 'graph', 'data', 'optim', 'program', 'io', 'capi']
   subdir(folder)
 endforeach
 
@@ -15,14 +17,16 @@ foreach name, target : {'sse4': 'HWY_SSE4', 'avx2': 'HWY_AVX2', 'avx512': 'HWY_A
 endforeach
 
 # cpu/blas.cpp loads OpenBLAS on first use, so only its header is needed here.
-openblas = [
-  dependency('openblas', include_type: 'system').partial_dependency(compile_args: true),
-  dependency('dl'),
-]
+openblas = dependency('openblas', include_type: 'system').partial_dependency(compile_args: true, includes: true)
 
 # Fedora's plain library is serial, and its threaded one ends in "p". Alpine's version number is 3.
 openblas_library = get_option('openblas_library')
-if openblas_library == ''
+if self_contained
+  openblas_library = {
+    'darwin': '@loader_path/libtenon_openblas.dylib',
+    'windows': 'tenon_openblas.dll',
+  }.get(system, '$ORIGIN/libtenon_openblas.so')
+elif openblas_library == ''
   openblas_library = 'libopenblas.so.0'
   libdir = dependency('openblas').get_variable(pkgconfig: 'libdir', default_value: '')
   foreach name : ['libopenblasp.so.0', 'libopenblas.so.0', 'libopenblas.so.3']
@@ -33,6 +37,16 @@ if openblas_library == ''
   endforeach
 endif
 summary('OpenBLAS', openblas_library)
+
+# It stands apart so that a static archive can replace it.
+openblas_loader = static_library(
+  'openblas_loader',
+  'cpu/gemm/openblas.cpp',
+  include_directories: public_headers,
+  cpp_args: '-DTENON_OPENBLAS_LIBRARY="@0@"'.format(openblas_library),
+  dependencies: fmt,
+  gnu_symbol_visibility: 'inlineshidden',
+)
 
 # A file of vector kernels includes itself once for each target, so it cannot be part of a batch.
 cpu_parts = [['cpu', cpu_sources, ['unity=off']]]
@@ -50,10 +64,12 @@ if get_option('batches')
 endif
 
 # Its C++ form is one header.
-kissfft = dependency('kissfft-float', include_type: 'system').partial_dependency(compile_args: true)
+kissfft = dependency('kissfft-float', include_type: 'system').partial_dependency(compile_args: true, includes: true)
+
+# Debian's DLPack is a header with no pkg-config file.
+dlpack = self_contained ? dependency('dlpack') : []
 
 cpu_args = ['-DHWY_DISABLED_TARGETS=(@0@)'.format('|'.join(unused_targets)), '-fno-math-errno']
-cpu_args += '-DTENON_OPENBLAS_LIBRARY="@0@"'.format(openblas_library)
 if get_option('b_sanitize').contains('address')
   # With this check, no vector could stay in a register.
   cpu_args += '-fno-sanitize-address-use-after-scope'
@@ -86,7 +102,7 @@ small = static_library(
   cpp_pch: 'pch/common.h',
   include_directories: public_headers,
   cpp_args: '-DTENON_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [dependency('libzip'), fmt, json, threads],
+  dependencies: [dependency('libzip'), dlpack, fmt, json, os],
   gnu_symbol_visibility: 'inlineshidden',
   override_options: batched + (get_option('optimization') in ['2', '3'] ? ['optimization=s'] : []),
 )
@@ -98,15 +114,13 @@ libtenon = shared_library(
   [sources, build_id],
   cpp_pch: 'pch/common.h',
   include_directories: public_headers,
-  dependencies: [dependency('libzip'), fmt, json, threads],
-  link_whole: [cpu, small],
-  gnu_symbol_visibility: 'inlineshidden',
+  dependencies: [dependency('libzip'), dlpack, fmt, json, os],
+  link_whole: [cpu, small, openblas_loader],
   # The thread pool's workers run this library's code until the process ends.
-  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,--gc-sections'],
+  link_args: [export_args.format(version_script), runtime_args, system == 'linux' ? '-Wl,-z,nodelete' : []],
   link_depends: version_script,
   override_options: batched,
-  version: '1.0.0',
-  install: true,
+  kwargs: library_options,
 )
 
 tenon = declare_dependency(link_with: libtenon, include_directories: public_headers)

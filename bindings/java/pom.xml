@@ -6,7 +6,7 @@
 
   <groupId>tenon</groupId>
   <artifactId>tenon</artifactId>
-  <version>1.0.0</version>
+  <version>1.1.0</version>
   <name>Tenon</name>
   <description>Tensors, neural network layers and optimizers, on the foreign-function API.</description>
   <licenses>

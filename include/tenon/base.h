@@ -23,11 +23,15 @@
 #include <stdint.h>
 
 /** @cond */
-#if defined(__GNUC__)
+/* Windows needs no mark on a function, so one header serves the DLL and the static library. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #define TN_API __attribute__((visibility("default")))
-#define TN_MUST_USE __attribute__((warn_unused_result))
 #else
 #define TN_API
+#endif
+#if defined(__GNUC__)
+#define TN_MUST_USE __attribute__((warn_unused_result))
+#else
 #define TN_MUST_USE
 #endif
 

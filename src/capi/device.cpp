@@ -6,7 +6,7 @@
 #include "cpu/gemm/blas.h"
 #include "cpu/runtime/device.h"
 #include "cuda/device.h"
-#include "os/control_group.h"
+#include "os/machine.h"
 
 using namespace tenon;
 using namespace tenon::capi;

@@ -4,6 +4,7 @@
 #include "core/byte_text.h"
 #include "core/memory/host_memory.h"
 #include "core/memory/prepared_weights.h"
+#include "os/machine.h"
 
 using namespace tenon;
 using namespace tenon::capi;
@@ -49,11 +50,11 @@ tn_error* tn_memory_set_collector(tn_collect_fn collect, uintptr_t user, tn_rele
   return guard(__func__, [&] { host_memory::set_collector(collect, UserData(user, release)); });
 }
 
-int64_t tn_memory_physical_bytes() { return host_memory::physical_bytes(); }
+int64_t tn_memory_physical_bytes() { return os::resident_bytes(); }
 
-int64_t tn_memory_total_physical_bytes() { return host_memory::total_physical_bytes(); }
+int64_t tn_memory_total_physical_bytes() { return os::total_physical_bytes(); }
 
-int64_t tn_memory_available_physical_bytes() { return host_memory::available_physical_bytes(); }
+int64_t tn_memory_available_physical_bytes() { return os::available_physical_bytes(); }
 
 tn_error* tn_format_bytes(int64_t bytes, tn_string** out) {
   return produce(__func__, out, [&] { return format_bytes(bytes); });

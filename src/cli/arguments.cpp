@@ -416,11 +416,12 @@ class Grammar {
 
 }  // namespace
 
-Arguments parse_arguments(int count, const char* const* words) {
+Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
   Grammar grammar(arguments);
   try {
-    grammar.app.parse(count, words);
+    // CLI11 takes them last first, without the program's name.
+    grammar.app.parse(std::vector(words.rbegin(), words.rend() - !words.empty()));
   } catch (const CLI::CallForHelp&) {
     arguments.help = grammar.app.help();
   } catch (const CLI::CallForVersion& version) {

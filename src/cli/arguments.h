@@ -89,6 +89,6 @@ struct Arguments {
 };
 
 // Throws WrongUsage.
-Arguments parse_arguments(int count, const char* const* words);
+Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace tenon::cli

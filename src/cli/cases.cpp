@@ -30,7 +30,7 @@ std::vector<Case> batch_of(const Arguments& arguments) {
   std::map<std::string, Case> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(arguments.inputs[0])) {
     const fs::path& path = entry.path();
-    const std::string file = path.filename();
+    const std::string file = path.filename().string();
     const std::string saved = mask_extension(file);
     const std::string ending =
         saved.empty() ? ending_among(file, {".hdr", ".mhd", ".nhdr"}) : saved;
@@ -45,10 +45,11 @@ std::vector<Case> batch_of(const Arguments& arguments) {
     scan.inputs.resize(std::max(scan.inputs.size(), modality + 1));
     if (!scan.inputs[modality].empty())
       fail("{} and {} are the same case and modality", scan.inputs[modality], path.string());
-    scan.inputs[modality] = path;
+    scan.inputs[modality] = path.string();
     if (modality == 0 || scan.mask.empty())
       scan.mask =
-          fs::path(arguments.destination) / (scan.name + (saved.empty() ? ".nii.gz" : saved));
+          (fs::path(arguments.destination) / (scan.name + (saved.empty() ? ".nii.gz" : saved)))
+              .string();
   }
   std::vector<Case> cases;
   cases.reserve(found.size());

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -76,9 +75,9 @@ Report convert(const Arguments& arguments, Staging& staging) {
   int64_t count = 0;
   write_staged(path, staged, [&] { count = save_as_safetensors(source, arguments, staged); });
 
-  struct stat written {};
-  if (stat(staged.c_str(), &written) != 0) fail_on(path, "write the file");
-  return ConvertReport{source.format(), path, source.is_model(), count, written.st_size, skipped};
+  const std::optional<os::FileStatus> written = os::status_of(staged);
+  if (!written) fail_on(path, "write the file");
+  return ConvertReport{source.format(), path, source.is_model(), count, written->size, skipped};
 }
 
 }  // namespace tenon::cli

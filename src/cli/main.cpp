@@ -1,40 +1,13 @@
-#include <unistd.h>
 
 #include <algorithm>
-#include <clocale>
-#include <csignal>
 #include <thread>
 
 #include "commands.h"
+#include "os/console.h"
 #include "terminal.h"
 
 namespace tenon::cli {
 namespace {
-
-// A thread of its own takes the signals that end the command, so that they work at once, even
-// inside a long kernel or a blocked read. Call it before any other thread starts.
-void undo_on_signals(Staging& staging) {
-  // These two become errors of `write`.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction inherited {};
-    sigaction(number, nullptr, &inherited);
-    if (inherited.sa_handler != SIG_IGN) sigaddset(&signals, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, &staging] {
-    int number = 0;
-    if (sigwait(&signals, &number) != 0 || !staging.undo()) return;
-    print_failure("interrupted");
-    // Dying of the signal tells a shell to stop its loop too.
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    std::raise(number);
-    _exit(128 + number);
-  }).detach();
-}
 
 Report execute(const Arguments& arguments, Staging& staging) {
   switch (arguments.command) {
@@ -56,7 +29,7 @@ bool has_failed(const Report& report) {
 
 // Lets the signal's thread end the process, if it was first to end the staging.
 void yield_unless(bool was_first) {
-  while (!was_first) pause();
+  while (!was_first) std::this_thread::sleep_for(std::chrono::seconds(1));
 }
 
 int give_up(Staging& staging, std::string_view message, int status) {
@@ -70,12 +43,16 @@ int give_up(Staging& staging, std::string_view message, int status) {
 
 int main(int argc, char** argv) {
   using namespace tenon::cli;
-  std::setlocale(LC_CTYPE, "C.UTF-8");
   // It is never destroyed, since a signal can come at any time.
   static Staging& staging = *new Staging;
   try {
-    undo_on_signals(staging);
-    const Arguments arguments = parse_arguments(argc, argv);
+    const std::vector<std::string> words = tenon::os::start_command(argc, argv);
+    tenon::os::on_interrupt([] {
+      const bool was_first = staging.undo();
+      if (was_first) print_failure("interrupted");
+      return was_first;
+    });
+    const Arguments arguments = parse_arguments(words);
     if (arguments.command == Arguments::Command::kHelp) {
       print_result(arguments.help);
       return 0;

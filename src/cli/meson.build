@@ -35,7 +35,9 @@ tenon_command = executable(
   ],
   dependencies: [cli11, client, tenon_onnx, tenon_pretrained, tenon_segment, threads],
   override_options: ['optimization=0', 'unity=on', 'unity_size=32'],
+  link_args: runtime_args,
   install: true,
+  install_rpath: self_contained and system == 'linux' ? '$ORIGIN/../lib' : '',
 )
 
 install_man('tenon.1')

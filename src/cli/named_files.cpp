@@ -1,9 +1,8 @@
 #include "named_files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "os/path.h"
 #include "text.h"
 
 namespace tenon::cli {
@@ -14,7 +13,7 @@ namespace {
 bool is_plain_path(const std::string& text) {
   const size_t sign = text.find('=');
   if (sign == text.npos || text.starts_with('/') || text.starts_with("./")) return true;
-  return access(text.substr(0, text.find('/', sign)).c_str(), F_OK) == 0;
+  return os::status_of(text.substr(0, text.find_first_of(os::kSeparators, sign))).has_value();
 }
 
 }  // namespace

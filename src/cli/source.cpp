@@ -1,10 +1,8 @@
 #include "source.h"
 
-#include <sys/stat.h>
 #include <tenon/onnx.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "terminal.h"
 #include "text.h"
@@ -15,13 +13,11 @@ namespace {
 // ONNX has no magic number, but its writers begin with field 1, the format's version. A
 // safetensors file may begin with the same byte, as part of a 32-bit length in 64 bits.
 bool starts_as_onnx(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  std::FILE* const file = std::fopen(path.c_str(), "rb");
-  if (!file) return false;
+  const std::optional<os::FileStatus> status = os::status_of(path);
+  if (!status || !status->is_regular) return false;
+  const os::File file(path, os::File::Mode::kRead);
   uint32_t words[2] = {};
-  const bool whole = std::fread(words, sizeof words, 1, file) == 1;
-  std::fclose(file);
+  const bool whole = file && file.read_at(0, sizeof words, words) == sizeof words;
   return whole && reinterpret_cast<const char*>(words)[0] == '\x08' && words[1] != 0;
 }
 

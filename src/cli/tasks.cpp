@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <tenon/media.h>
 #include <tenon/pretrained.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +12,7 @@
 
 #include "client/json.h"
 #include "model.h"
+#include "os/console.h"
 #include "terminal.h"
 #include "text.h"
 #include "text_inputs.h"
@@ -53,7 +53,7 @@ std::string json_results(const std::vector<Json>& results) {
 
 // A model's words, of which a terminal acts only on the line ends and tabs.
 std::string shown_words(std::string_view text) {
-  if (isatty(STDOUT_FILENO) == 0) return std::string(text);
+  if (!os::is_terminal(os::Stream::kOutput)) return std::string(text);
   std::string shown;
   for (size_t end = 0; (end = text.find_first_of("\n\t")) != text.npos; text.remove_prefix(end + 1))
     shown += printable(text.substr(0, end)) + text[end];

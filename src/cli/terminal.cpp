@@ -1,12 +1,10 @@
 #include "terminal.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <cmath>
 #include <mutex>
 
+#include "os/console.h"
 #include "text.h"
 
 namespace tenon::cli {
@@ -19,27 +17,12 @@ std::mutex status_mutex;
 size_t status_width = 0;
 bool status_ended = false;
 
-bool write_all(int descriptor, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(descriptor, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno == EAGAIN) {
-      pollfd wanted{descriptor, POLLOUT, 0};
-      poll(&wanted, 1, -1);
-    } else if (errno != EINTR) {
-      return false;
-    }
-  }
-  return true;
-}
-
 // It wipes the old line with spaces, which every terminal understands.
 void show_status(std::string_view line, bool is_last = false) {
   const std::lock_guard lock(status_mutex);
   if (status_ended) return;
   const std::string wipe = status_width > 0 ? "\r" + std::string(status_width, ' ') + "\r" : "";
-  write_all(STDERR_FILENO, wipe + std::string(line));
+  os::write_all(os::Stream::kError, wipe + std::string(line));
   status_width = line.ends_with('\n') ? 0 : line.size();
   status_ended = is_last;
 }
@@ -47,7 +30,8 @@ void show_status(std::string_view line, bool is_last = false) {
 }  // namespace
 
 void print_result(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) fail_on("standard output", "write");
+  if (!os::write_all(os::Stream::kOutput, text) && errno != EPIPE)
+    fail_on("standard output", "write");
 }
 
 void print_failure(std::string_view message) {
@@ -56,7 +40,7 @@ void print_failure(std::string_view message) {
 void print_notice(std::string_view message) { show_status("tenon: " + printable(message) + '\n'); }
 
 Progress::Progress(std::string activity) : activity_(std::move(activity)) {
-  if (!isatty(STDERR_FILENO)) return;
+  if (!os::is_terminal(os::Stream::kError)) return;
   const tn_progress_fn forward = [](uintptr_t self, int64_t done, int64_t total) {
     reinterpret_cast<Progress*>(self)->report(done, total);
   };

@@ -3,29 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cwchar>
-#include <cwctype>
+
+#include "os/console.h"
 
 namespace tenon::cli {
 namespace {
 
-struct Character {
-  size_t bytes = 1;
-  int columns = -1;  // negative if it must be escaped
-};
+using os::Character;
 
 // The C library takes these for printable, but they reorder the rest of the line.
-bool sets_direction(wchar_t c) {
+bool sets_direction(char32_t c) {
   return (c >= 0x202A && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
 }
 
-// `main` has chosen a UTF-8 locale.
 Character first_character(std::string_view text) {
-  std::mbstate_t state{};
-  wchar_t c = 0;
-  const size_t bytes = std::mbrtowc(&c, text.data(), text.size(), &state);
-  if (bytes == 0 || bytes > text.size() || !std::iswprint(c) || sets_direction(c)) return {};
-  return {bytes, wcwidth(c)};
+  const Character first = os::first_character(text);
+  return sets_direction(first.code) ? Character{} : first;
 }
 
 }  // namespace

@@ -7,10 +7,13 @@ namespace {
 
 constexpr size_t kMostTextBytes = size_t{1} << 30;
 
-std::string whole_stream(std::FILE* stream, const std::string& name) {
+// `read` fills a block, and gives its count, or -1 on failure.
+template <class Read>
+std::string whole_stream(const std::string& name, const Read& read) {
   std::string text;
   std::string block(size_t{1} << 16, '\0');
-  while (const size_t count = std::fread(block.data(), 1, block.size(), stream)) {
+  while (const int64_t count = read(block)) {
+    if (count < 0) fail_on(name, "read it");
     text.append(block, 0, count);
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
       fail("{}: it is UTF-16; save it as UTF-8", name);
@@ -18,7 +21,6 @@ std::string whole_stream(std::FILE* stream, const std::string& name) {
       fail("{}: it is not text, since it holds a zero byte", name);
     if (text.size() > kMostTextBytes) fail("{}: it passes the limit of 1 GiB of text", name);
   }
-  if (std::ferror(stream) != 0) fail_on(name, "read it");
   size_t kept = 0;
   for (size_t at = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; at < text.size(); ++at) {
     if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
@@ -28,11 +30,16 @@ std::string whole_stream(std::FILE* stream, const std::string& name) {
 }
 
 std::string whole_file(const std::string& path) {
-  if (path == "-") return whole_stream(stdin, "standard input");
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
-                                                             std::fclose);
+  if (path == "-") {
+    return whole_stream("standard input", [](std::string& block) {
+      const size_t count = std::fread(block.data(), 1, block.size(), stdin);
+      return std::ferror(stdin) != 0 ? -1 : static_cast<int64_t>(count);
+    });
+  }
+  const os::File file(path, os::File::Mode::kReadStream);
   if (!file) fail_on(path, "read the file");
-  return whole_stream(file.get(), path);
+  return whole_stream(
+      path, [&](std::string& block) { return file.read_next(std::ssize(block), block.data()); });
 }
 
 void append_lines(std::string_view text, std::vector<std::string>& lines) {

@@ -9,6 +9,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "os/file.h"
+
 namespace tenon::client {
 
 struct Failure : std::runtime_error {
@@ -43,7 +45,7 @@ template <class... Arguments>
 
 // For a system call that has just failed.
 [[noreturn]] inline void fail_on(const std::string& path, const char* action) {
-  const char* const cause = std::strerror(errno);
+  const std::string cause = os::failure_reason();
   fail(TN_ERROR_IO, "{}: cannot {}: {}", path, action, cause);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fstream>
 
+#include "os/json_locale.h"
+
 namespace tenon::client {
 namespace {
 
@@ -54,7 +56,7 @@ std::string read_file(const Path& path, int64_t most) {
   require_content(path);
   std::string bytes(size, '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
-    fail_on(path, "read the file");
+    fail_on(path.string(), "read the file");
   return bytes;
 }
 
@@ -62,7 +64,7 @@ void write_file(const Path& path, std::string_view bytes) {
   std::ofstream file(path, std::ios::binary);
   file.write(bytes.data(), std::ssize(bytes));
   file.close();
-  if (!file) fail_on(path, "write the file");
+  if (!file) fail_on(path.string(), "write the file");
 }
 
 Entry::Entry(Json value, std::string name)
@@ -78,6 +80,7 @@ Entry::Entry(const Entry& parent, const Json* value, const std::string& step)
 Entry Entry::parse(std::string text, std::string name) {
   prepare(text, name);
   try {
+    const os::JsonLocale locale;
     Json value = Json::parse(text);
     return {std::move(value), std::move(name)};
   } catch (const Json::exception& error) {
@@ -88,11 +91,11 @@ Entry Entry::parse(std::string text, std::string name) {
 }
 
 Entry Entry::read(const Path& path, int64_t most_bytes) {
-  return parse(read_file(path, most_bytes), path);
+  return parse(read_file(path, most_bytes), path.string());
 }
 
 Entry Entry::read_if_present(const Path& path) {
-  return std::filesystem::exists(path) ? read(path) : Entry(nullptr, path);
+  return std::filesystem::exists(path) ? read(path) : Entry(nullptr, path.string());
 }
 
 void Entry::refuse(const std::string& reason, tn_code code) const {

@@ -5,10 +5,10 @@ client = declare_dependency(
     'client',
     ['api.cpp', 'barrier.cpp', 'blueprint.cpp', 'json.cpp', 'staging.cpp', 'tensors.cpp', 'text.cpp'],
     include_directories: client_includes,
-    dependencies: [tenon, fmt, json],
+    dependencies: [tenon, fmt, json, os],
     gnu_symbol_visibility: 'inlineshidden',
     override_options: ['unity=on', 'unity_size=16'] + (get_option('optimization') == '2' ? ['optimization=1'] : []),
   ),
   include_directories: client_includes,
-  dependencies: [tenon, fmt, json],
+  dependencies: [tenon, fmt, json, os],
 )

@@ -1,13 +1,11 @@
 #include "client/staging.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
 #include <set>
 #include <utility>
+
+#include "os/path.h"
 
 namespace tenon::client {
 namespace {
@@ -16,26 +14,17 @@ namespace fs = std::filesystem;
 
 // The last link may point at a file that does not exist yet.
 fs::path target_of(const std::string& path) {
-  std::error_code error;
-  fs::path target = fs::absolute(path);
-  for (int hops = 0; hops < 40 && fs::is_symlink(target, error); ++hops)
-    target = target.parent_path() / fs::read_symlink(target);
-  const fs::path folder = fs::canonical(target.parent_path(), error);
-  if (error) fail(TN_ERROR_IO, "{}: cannot write in its folder: {}", path, error.message());
-  return folder / target.filename();
+  const std::optional<std::string> target = os::follow_links(path);
+  const auto folder = target ? os::real_path(os::folder_of(*target) + ".") : std::nullopt;
+  if (!folder) fail_on(path, "write in its folder");
+  return fs::path(*folder) / fs::path(*target).filename();
 }
 
 // Gives the new file the old one's owner and permissions, and gets it onto the disk.
 void settle(const std::string& fresh, const std::string& target, const std::string& path) {
-  const int file = open(fresh.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) fail_on(path, "write the file");
-  if (struct stat old{}; stat(target.c_str(), &old) == 0) {
-    // Only root may give a file away, and some file systems have no owners or modes at all.
-    if (fchown(file, old.st_uid, old.st_gid) != 0) std::ignore = fchown(file, -1, old.st_gid);
-    fchmod(file, old.st_mode & 0777);
-  }
-  const bool flushed = fsync(file) == 0;
-  if (close(file) != 0 || !flushed) fail_on(path, "write the file");
+  os::File file(fresh, os::File::Mode::kSettle);
+  if (file) file.take_permissions_of(target);
+  if (!file || !file.flush() || !file.close()) fail_on(path, "write the file");
 }
 
 // Whether `source` spells the file's name as an index of shards does, or as ONNX's external data.
@@ -73,33 +62,36 @@ void Staging::require_no_input(const std::string& path) const {
     if (fs::equivalent(entry, path, error)) names.insert(entry.filename());
   }
   for (const fs::path& name : names) {
-    if (!name.empty() && *name.begin() != ".." && names_part(source_, name)) refuse(folder / name);
+    if (!name.empty() && *name.begin() != ".." && names_part(source_, name.generic_string()))
+      refuse((folder / name).string());
   }
 }
 
 std::string Staging::stage(const std::string& path) {
-  if (struct stat old{}; stat(path.c_str(), &old) == 0) {
-    if (S_ISDIR(old.st_mode)) fail(TN_ERROR_IO, "{}: it is a directory", path);
-    if (!S_ISREG(old.st_mode))
+  if (const std::optional<os::FileStatus> old = os::status_of(path)) {
+    if (old->is_folder) fail(TN_ERROR_IO, "{}: it is a directory", path);
+    if (!old->is_regular)
       fail(TN_ERROR_IO, "{}: it is a pipe or a device, not a regular file", path);
     require_no_input(path);
-    if (access(path.c_str(), W_OK) != 0) fail_on(path, "write the file");
+    if (!os::may_write(path)) fail_on(path, "write the file");
   } else if (errno != ENOENT) {
     fail_on(path, "write the file");
   }
-  const fs::path target = target_of(path);
+  const std::string target = target_of(path).string();
 
   const std::lock_guard lock(mutex_);
   if (ended_) fail("interrupted");
   for (const Entry& entry : entries_) {
     if (entry.target == target) throw WrongUsage("two outputs would both be written to " + path);
   }
-  std::string folder = target.parent_path() / ".tenon-XXXXXX";
-  if (!mkdtemp(folder.data())) fail_on(path, "write in its folder");
+  const auto folder = os::create_temporary_folder(os::folder_of(target) + ".tenon-");
+  if (!folder) fail_on(path, "write in its folder");
   constexpr size_t kLongestExtension = 16;
-  const std::string name = fs::path(path).filename();
-  const std::string ending = name.substr(name.size() - std::min(name.size(), kLongestExtension));
-  entries_.push_back({path, target, folder, folder + "/new-" + ending});
+  const std::string name = path.substr(os::folder_of(path).size());
+  std::string ending = name.substr(name.size() - std::min(name.size(), kLongestExtension));
+  // Half a character is no name on Windows or macOS.
+  while (!ending.empty() && (ending[0] & 0xC0) == 0x80) ending.erase(0, 1);
+  entries_.push_back({path, target, *folder, *folder + "/new-" + ending});
   return entries_.back().fresh;
 }
 
@@ -108,12 +100,11 @@ void Staging::publish() {
   const std::lock_guard lock(mutex_);
   if (ended_) fail("interrupted");
   for (Entry& entry : entries_) {
-    const char* const target = entry.target.c_str();
     const std::string old = entry.folder + "/old";
     // A link leaves no moment without a file, but not every file system has links.
-    entry.has_old = link(target, old.c_str()) == 0 ||
-                    (fs::is_regular_file(entry.target) && rename(target, old.c_str()) == 0);
-    if (rename(entry.fresh.c_str(), target) != 0) fail_on(entry.path, "replace the file");
+    entry.has_old = os::link_file(entry.target, old) ||
+                    (fs::is_regular_file(entry.target) && os::move_file(entry.target, old));
+    if (!os::move_file(entry.fresh, entry.target)) fail_on(entry.path, "replace the file");
     entry.published = true;
   }
 }
@@ -140,9 +131,9 @@ void Staging::clean_up(bool succeeded) noexcept {
   for (const Entry& entry : entries_) {
     if (!succeeded && entry.has_old) {
       // If the old file cannot go back, its folder must stay.
-      if (rename((entry.folder + "/old").c_str(), entry.target.c_str()) != 0) continue;
+      if (!os::move_file(entry.folder + "/old", entry.target)) continue;
     } else if (!succeeded && entry.published) {
-      unlink(entry.target.c_str());
+      os::remove_file(entry.target);
     }
     // After a signal, the main thread may still be adding or renaming a file.
     std::error_code error;

@@ -1,6 +1,6 @@
 #include "client/text.h"
 
-#include <strings.h>
+#include <algorithm>
 
 namespace tenon::client {
 
@@ -11,8 +11,9 @@ std::string joined(const std::vector<std::string>& texts, std::string_view separ
 }
 
 bool has_extension(std::string_view path, std::string_view extension) {
-  const size_t size = extension.size();
-  return path.size() >= size && strncasecmp(&path[path.size() - size], extension.data(), size) == 0;
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  path.remove_prefix(path.size() - std::min(path.size(), extension.size()));
+  return std::ranges::equal(path, extension, {}, lower, lower);
 }
 
 }  // namespace tenon::client

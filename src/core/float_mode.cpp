@@ -9,11 +9,14 @@ namespace {
 // Null unless this thread has left the host's mode.
 thread_local std::fenv_t* host_float_mode = nullptr;
 
+#if defined(__x86_64__)
+constexpr unsigned kNothingTraps = 0x1f80;
+#endif
+
 // Saving the whole environment is slow, so the usual case reads one register.
 bool in_default_float_mode() noexcept {
 #if defined(__x86_64__)
   constexpr unsigned kStatusFlags = 0x3f;
-  constexpr unsigned kNothingTraps = 0x1f80;
   return (__builtin_ia32_stmxcsr() & ~kStatusFlags) == kNothingTraps;
 #elif defined(__aarch64__)
   uint64_t control = 0;
@@ -27,6 +30,10 @@ bool in_default_float_mode() noexcept {
 void save_and_reset_float_mode(std::fenv_t* saved) noexcept {
   std::fegetenv(saved);
   std::fesetenv(FE_DFL_ENV);
+#if defined(__x86_64__)
+  // MinGW's fesetenv resets only the x87 unit.
+  __builtin_ia32_ldmxcsr(kNothingTraps);
+#endif
 }
 
 }  // namespace

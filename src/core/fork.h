@@ -18,6 +18,9 @@ class ForkDelay {
 // Puts that wait ahead of the fork handlers of every library that is loaded so far.
 void delay_forks_first() noexcept;
 
+// How many forks lie between the first process and this one.
+uint64_t fork_depth() noexcept;
+
 // Locks a mutex that a child may need. `Locked` does for one that lives only as long as a call.
 class ForkSafeLock {
  public:

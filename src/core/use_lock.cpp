@@ -1,6 +1,6 @@
 #include "core/use_lock.h"
 
-#include <sched.h>
+#include <thread>
 
 #include "core/error.h"
 
@@ -19,7 +19,7 @@ void Mutex::lock_contended() noexcept {
     if (tries < kSpins) {
       ++tries;
     } else {
-      sched_yield();
+      std::this_thread::yield();
     }
   }
 }

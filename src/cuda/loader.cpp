@@ -1,10 +1,7 @@
 #include "cuda/loader.h"
 
-#include <dlfcn.h>
-
-#include <cstdlib>
-
 #include "build_id.h"
+#include "os/library.h"
 
 namespace tenon::cuda {
 namespace {
@@ -16,19 +13,16 @@ struct Loaded {
 
 // The plug-in is built and installed beside this library.
 std::string plugin_path() {
-  const char* chosen = secure_getenv("TENON_CUDA_PLUGIN");
-  if (chosen && *chosen) return chosen;
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&plugin_path), &self);
-  const std::string library = self.dli_fname ? self.dli_fname : "";
-  return library.substr(0, library.rfind('/') + 1) + "libtenon_cuda.so";
+  const std::string chosen = os::trusted_variable("TENON_CUDA_PLUGIN");
+  return chosen.empty() ? os::own_folder() + "libtenon_cuda.so" : chosen;
 }
 
 Loaded load() {
   const std::string path = plugin_path();
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!library) return {nullptr, fmt::format("cannot load the CUDA back end: {}", dlerror())};
-  const auto entry = reinterpret_cast<plugin::Entry>(dlsym(library, plugin::kEntryName));
+  std::string failure;
+  void* library = os::load_library(path, failure);
+  if (!library) return {nullptr, "cannot load the CUDA back end: " + failure};
+  const auto entry = reinterpret_cast<plugin::Entry>(os::find_symbol(library, plugin::kEntryName));
   if (!entry) return {nullptr, fmt::format("{} is not Tenon's CUDA back end", path)};
   if (const plugin::Table* functions = entry(TENON_BUILD_ID)) return {functions, ""};
   return {nullptr, fmt::format("the CUDA back end {} is from another build of Tenon", path)};

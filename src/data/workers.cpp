@@ -13,13 +13,6 @@ namespace {
 // A monitor wakes no one, so a caller that has one looks at it this often.
 constexpr int64_t kCancelPollNanoseconds = 5'000'000;
 
-// How many forks lie between the first process and this one.
-constinit std::atomic<uint64_t> fork_depth{0};
-
-[[gnu::constructor]] void count_forks_for_workers() {
-  pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
-}
-
 }  // namespace
 
 void PendingBatch::read() noexcept {
@@ -96,36 +89,34 @@ class Workers::Queue final : public Object {
   std::atomic<bool> closed_{false};
 };
 
-Workers::Workers(int64_t count) : queue_(make<Queue>()), forks_when_started_(fork_depth) {
+Workers::Workers(int64_t count) : queue_(make<Queue>()), forks_when_started_(fork_depth()) {
   const auto serve = [](void* queue) -> void* {
     Ref<Queue>::adopt(static_cast<Queue*>(queue))->serve();
     return nullptr;
   };
   threads_.reserve(count);
-  int status = 0;
-  while (status == 0 && std::ssize(threads_) < count) {
-    pthread_t thread;
+  while (std::ssize(threads_) < count) {
     queue_->retain();
     // They run the host's code, so they inherit its floating-point mode and its signal mask.
-    status = call_host(pthread_create, &thread, nullptr, +serve, static_cast<void*>(queue_.get()));
-    if (status == 0) {
-      pthread_setname_np(thread, "tenon-data");
-      threads_.push_back(thread);
-    } else {
+    const std::optional<os::Thread> thread =
+        call_host(os::Thread::start, +serve, static_cast<void*>(queue_.get()), "tenon-data");
+    if (!thread) {
       queue_->release();
+      break;
     }
+    threads_.push_back(*thread);
   }
 }
 
 Workers::~Workers() {
   queue_->close();
-  for (const pthread_t thread : threads_) {
+  for (const os::Thread& thread : threads_) {
     if (!exist()) {
       queue_->release();
-    } else if (pthread_equal(thread, pthread_self()) != 0) {
-      pthread_detach(thread);
+    } else if (thread.is_current()) {
+      thread.detach();
     } else {
-      pthread_join(thread, nullptr);
+      thread.join();
     }
   }
 }
@@ -133,13 +124,11 @@ Workers::~Workers() {
 void Workers::submit(Ref<PendingBatch> batch) { queue_->push(std::move(batch)); }
 
 bool Workers::exist() const noexcept {
-  return !threads_.empty() && fork_depth == forks_when_started_;
+  return !threads_.empty() && fork_depth() == forks_when_started_;
 }
 
 bool Workers::include_this_thread() const noexcept {
-  return exist() && std::ranges::any_of(threads_, [](pthread_t thread) {
-           return pthread_equal(thread, pthread_self()) != 0;
-         });
+  return exist() && std::ranges::any_of(threads_, &os::Thread::is_current);
 }
 
 }  // namespace tenon::data

@@ -1,12 +1,11 @@
 // The threads that read batches ahead.
 #pragma once
 
-#include <pthread.h>
-
 #include <exception>
 
 #include "core/monitor.h"
 #include "data/epoch.h"
+#include "os/thread.h"
 
 namespace tenon::data {
 
@@ -52,7 +51,7 @@ class Workers {
  private:
   class Queue;
   Ref<Queue> queue_;
-  std::vector<pthread_t> threads_;
+  std::vector<os::Thread> threads_;
   uint64_t forks_when_started_;
 };
 

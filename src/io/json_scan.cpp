@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/json_locale.h"
 #include "io/source.h"
+#include "os/json_locale.h"
 
 namespace tenon::io {
 namespace {
@@ -65,7 +65,7 @@ struct Scanner {
 void scan_json(std::string_view text, const char* what, size_t max_nesting,
                FunctionRef<void(JsonPath, const JsonValue&)> visit) {
   Scanner scanner{what, max_nesting, visit};
-  const JsonLocale locale;
+  const os::JsonLocale locale;
   nlohmann::json::sax_parse(text, &scanner);
 }
 

@@ -8,10 +8,10 @@
 
 #include "graph/graph.h"
 #include "graph/operator.h"
-#include "io/json_locale.h"
 #include "io/json_scan.h"
 #include "io/module_json.h"
 #include "nn/checkpoint.h"
+#include "os/json_locale.h"
 
 namespace tenon::io {
 namespace {
@@ -45,7 +45,7 @@ class Document {
   ~Document() { dismantle(*root_); }
 
   const Json& parse(std::string_view text, const char* what = "the description") {
-    const JsonLocale locale;
+    const os::JsonLocale locale;
     // A tree takes far more memory than its text, so the limits are checked without one.
     size_t values = 0;
     scan_json(text, what, kMaxDescriptionNesting, [&](JsonPath, const JsonValue&) {

@@ -1,50 +1,32 @@
 #include "io/source.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "core/host_tasks.h"
 #include "core/memory/host_memory.h"
-#include "io/descriptor.h"
+#include "io/system_error.h"
 
 namespace tenon::io {
 namespace {
 
 struct Mapping final : Object {
   ~Mapping() override {
-    if (address != MAP_FAILED) munmap(address, size);
+    if (address) os::unmap_file(address, size);
   }
-  void* address = MAP_FAILED;
-  size_t size = 0;
+  void* address = nullptr;
+  int64_t size = 0;
 };
 
-// Drops pages that have been copied, so that a load does not keep the file resident twice.
-void forget_pages(const char* start, int64_t count) {
-  const auto page = static_cast<int64_t>(sysconf(_SC_PAGESIZE));
-  const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(start) % page);
-  if (count - lead < page) return;
-  madvise(const_cast<char*>(start + lead), (count - lead) / page * page, MADV_DONTNEED);
-}
-
 struct OpenFile final : Object {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  explicit OpenFile(const std::string& path)
-      : descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
+  explicit OpenFile(const std::string& path) : file(path, os::File::Mode::kRead) {}
 
   void read(int64_t offset, int64_t count, char* into) const {
-    for (int64_t done = 0; done < count;) {
-      const ssize_t got = pread(descriptor.get(), into + done, count - done, offset + done);
-      TN_REQUIRE(got != 0, kFormat, "the file was truncated while it was being read");
-      if (got < 0 && errno != EINTR) fail_system("cannot read the file");
-      if (got > 0) done += got;
-    }
+    const int64_t got = file.read_at(offset, count, into);
+    if (got < 0) fail_system("cannot read the file");
+    TN_REQUIRE(got == count, kFormat, "the file was truncated while it was being read");
   }
 
-  Descriptor descriptor;
+  os::File file;
 };
 
 // Any byte but zero is true in a file, and kernels take only 1 for that.
@@ -81,21 +63,18 @@ void Progress::advance(int64_t bytes) {
 
 Source Source::open(const std::string& path, Access access, Progress& progress) {
   auto opened = make<OpenFile>(path);
-  const Descriptor& file = opened->descriptor;
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0) fail_system("cannot open the file");
-  TN_REQUIRE(!S_ISDIR(status.st_mode), kIo,
-             "it is a directory, where one file of tensors was expected");
-  TN_REQUIRE(S_ISREG(status.st_mode), kIo, "it is a pipe or a device, not a regular file");
-  // Reading a mapping of a file that has shrunk ends the process, where `pread` only fails.
-  if (access == Access::kCopy || status.st_size == 0)
-    return {nullptr, status.st_size, std::move(opened), Origin::kRead, Access::kCopy, progress};
+  const std::optional<os::FileStatus> status = opened->file ? opened->file.status() : std::nullopt;
+  if (!status) fail_system("cannot open the file");
+  TN_REQUIRE(!status->is_folder, kIo, "it is a directory, where one file of tensors was expected");
+  TN_REQUIRE(status->is_regular, kIo, "it is a pipe or a device, not a regular file");
+  // Reading a mapping of a file that has shrunk ends the process, where a read only fails.
+  if (access == Access::kCopy || status->size == 0)
+    return {nullptr, status->size, std::move(opened), Origin::kRead, Access::kCopy, progress};
   auto mapping = make<Mapping>();
-  mapping->size = status.st_size;
-  const void* data = mapping->address = mmap(nullptr, mapping->size, PROT_READ | PROT_WRITE,
-                                             MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
-  if (data == MAP_FAILED) fail_system("cannot map the file");
-  return {data, status.st_size, std::move(mapping), Origin::kMapped, access, progress};
+  mapping->size = status->size;
+  const void* data = mapping->address = opened->file.map(mapping->size);
+  if (!data) fail_system("cannot map the file");
+  return {data, status->size, std::move(mapping), Origin::kMapped, access, progress};
 }
 
 Source Source::borrow(std::span<const std::byte> bytes, Access access, Progress& progress) {
@@ -134,7 +113,8 @@ void Source::read(int64_t offset, int64_t count, void* into) const {
       std::memcpy(target, data_ + offset + begin, end - begin);
     }
   });
-  if (origin_ == Origin::kMapped) forget_pages(data_ + offset, count);
+  // A load must not keep the file resident twice.
+  if (origin_ == Origin::kMapped) os::forget_mapped_pages(data_ + offset, count);
 }
 
 Ref<Storage> Source::take(int64_t offset, int64_t count, int64_t alignment) const {

@@ -8,6 +8,7 @@
 #include "io/numpy.h"
 #include "io/safetensors.h"
 #include "io/torch.h"
+#include "os/path.h"
 
 namespace tenon::io {
 namespace {
@@ -115,12 +116,11 @@ std::string shard_path(std::string_view name) {
   const auto refuse = [&] {
     fail(Code::kFormat, "the shard {} is not a path inside the index's folder", quoted_text(name));
   };
-  if (name.starts_with('/') || name.find('\0') != std::string_view::npos) refuse();
+  if (!os::stays_inside(name)) refuse();
   std::string path;
   for (size_t at = 0, end = 0; at < name.size(); at = end + 1) {
     end = std::min(name.find('/', at), name.size());
     const std::string_view part = name.substr(at, end - at);
-    if (part == "..") refuse();
     if (!part.empty() && part != ".") path.append(path.empty() ? "" : "/").append(part);
   }
   if (path.empty()) refuse();
@@ -179,7 +179,7 @@ void add_shard(TensorFile& whole, TensorFile part, const std::vector<std::string
 
 TensorFile read_shards(const std::string& index_path, const Source& index, Access access) {
   const std::vector<Shard> shards = read_index(index);
-  const std::string folder = index_path.substr(0, index_path.rfind('/') + 1);
+  const std::string folder = os::folder_of(index_path);
   const auto for_each_shard = [&](FunctionRef<void(const Shard&, const Source&)> action) {
     for (const Shard& shard : shards) {
       in_context("shard " + quoted_text(shard.path), [&] {

@@ -4,15 +4,13 @@
 #include <vector>
 
 #include "client.h"
+#include "os/file.h"
 
 namespace tenon_onnx {
 
 class File {
  public:
   explicit File(const std::string& path);
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File();
 
   // 0 for a pipe.
   uint64_t size() const noexcept { return size_; }
@@ -20,9 +18,7 @@ class File {
   size_t read(uint64_t offset, void* block, size_t count);
 
  private:
-  size_t read_next(void* block, size_t count) const;
-
-  int descriptor_;
+  os::File file_;
   uint64_t size_ = 0;
   // All that a pipe has given, since it cannot go back.
   std::vector<char> kept_;

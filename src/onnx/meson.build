@@ -1,10 +1,11 @@
 tenon_onnx = dependency('', required: false)
 
 protobuf = dependency('protobuf', include_type: 'system', required: get_option('onnx'))
-onnx_schema = meson.get_compiler('cpp').find_library(
-  'onnx_proto',
-  required: get_option('onnx'),
-)
+if self_contained
+  onnx_schema = dependency('onnx_proto', required: get_option('onnx'))
+else
+  onnx_schema = meson.get_compiler('cpp').find_library('onnx_proto', required: get_option('onnx'))
+endif
 if not protobuf.found() or not onnx_schema.found()
   subdir_done()
 endif
@@ -49,14 +50,13 @@ libtenon_onnx = shared_library(
     'translation.cpp',
   ],
   cpp_args: ['-DONNX_ML', '-DONNX_NAMESPACE=onnx'],
-  dependencies: [tenon, fmt, protobuf, onnx_schema],
-  gnu_symbol_visibility: 'inlineshidden',
-  link_args: '-Wl,--version-script=' + onnx_version_script,
+  include_directories: '..',
+  dependencies: [tenon, fmt, os, protobuf, onnx_schema],
+  link_args: [export_args.format(onnx_version_script), runtime_args],
   link_depends: onnx_version_script,
   # An import spends its time in protobuf and in copying weights.
   override_options: batched + (get_option('optimization') == '2' ? ['optimization=1'] : []),
-  version: '1.0.0',
-  install: true,
+  kwargs: library_options,
 )
 
 tenon_onnx = declare_dependency(link_with: libtenon_onnx, dependencies: tenon)

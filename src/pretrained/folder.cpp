@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/text.h"
+#include "os/path.h"
 
 namespace tenon::pretrained {
 namespace {
@@ -73,7 +74,7 @@ void require_shards(const Path& index) {
 Folder::Folder(const Path& where) : path(where), model_path(where), config(nullptr, "") {
   require_folder(path);
   const auto keep = [&](const Path& name, const Path& from, int64_t most) {
-    if (is_there(from)) files[name.string()] = read_file(from, most);
+    if (is_there(from)) files[name.generic_string()] = read_file(from, most);
   };
   keep("modules.json", path / "modules.json", kMostSettingsBytes);
   const Entry modules = entry("modules.json");
@@ -81,8 +82,7 @@ Folder::Folder(const Path& where) : path(where), model_path(where), config(nullp
     modules.refuse(fmt::format("the limit is {} modules", kMostModules), TN_ERROR_LIMIT);
   for (const Entry& module : modules.items()) {
     const std::string name = module["path"].text("");
-    if (name.find('/') != name.npos || name == "..")
-      module["path"].refuse("a module must lie in the folder");
+    if (!os::is_plain_name(name)) module["path"].refuse("a module must lie in the folder");
     if (module["type"].text().ends_with("Transformer")) {
       if (!name.empty()) model_path = path / name;
     } else if (!name.empty()) {
@@ -106,7 +106,7 @@ Folder::Folder(const Path& where) : path(where), model_path(where), config(nullp
 
 Entry Folder::entry(const std::string& name) const {
   const auto found = files.find(name);
-  const std::string shown = path / name;
+  const std::string shown = (path / name).string();
   return found == files.end() ? Entry(nullptr, shown) : Entry::parse(found->second, shown);
 }
 
@@ -117,7 +117,7 @@ std::optional<Weights> read_weights(const Path& folder, const tn_monitor* monito
     if (!is_there(path)) continue;
     if (fs::is_regular_file(path)) require_content(path);
     if (has_extension(name, ".json")) require_shards(path);
-    const TensorFile file = get(tn_tensor_file_load, path.c_str(), monitor);
+    const TensorFile file = get(tn_tensor_file_load, path.string().c_str(), monitor);
     const NamedTensors tensors = get(tn_tensor_file_tensors, file, "");
     return Weights(tensors.begin(), tensors.end());
   }

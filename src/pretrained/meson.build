@@ -43,12 +43,10 @@ libtenon_pretrained = shared_library(
   pretrained_sources,
   cpp_args: '-DTENON_HAS_ONNX=@0@'.format(tenon_onnx.found().to_int()),
   dependencies: [client, pretrained_dependencies, tenon_onnx, threads],
-  gnu_symbol_visibility: 'inlineshidden',
-  link_args: '-Wl,--version-script=' + pretrained_exports,
+  link_args: [export_args.format(pretrained_exports), runtime_args],
   link_depends: pretrained_exports,
   override_options: batched,
-  version: '1.0.0',
-  install: true,
+  kwargs: library_options,
 )
 
 tenon_pretrained = declare_dependency(link_with: libtenon_pretrained, dependencies: tenon)

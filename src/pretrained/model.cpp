@@ -75,7 +75,7 @@ std::optional<Path> export_in(const Folder& folder) {
 Module opened_export(const Path& file, [[maybe_unused]] const tn_monitor* monitor) {
   if (std::filesystem::is_regular_file(file)) require_content(file);
 #if TENON_HAS_ONNX
-  return get(tn_onnx_open, file.c_str(), monitor);
+  return get(tn_onnx_open, file.string().c_str(), monitor);
 #else
   fail(TN_ERROR_UNIMPLEMENTED, "{}: this build of Tenon has no ONNX importer", file.string());
 #endif

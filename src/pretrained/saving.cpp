@@ -23,7 +23,8 @@ class NewFolders {
 
   void create(const Path& path) {
     if (path.empty() || std::filesystem::is_directory(path)) return;
-    create(path.parent_path());
+    // A drive that does not exist is its own parent.
+    if (path.has_relative_path()) create(path.parent_path());
     std::error_code error;
     if (std::filesystem::create_directory(path, error)) made_.push_back(path);
     REQUIRE(!error, IO, "{}: cannot create the folder: {}", path.string(), error.message());
@@ -68,8 +69,8 @@ void write_folder(const Path& folder, const std::map<std::string, std::string>& 
   const auto write = [&](const std::string& name, const auto& writer, const auto& content) {
     const Path path = folder / name;
     folders.create(path.parent_path());
-    const std::string staged = staging.stage(path);
-    write_staged(path, staged, [&] { writer(staged, content); });
+    const std::string staged = staging.stage(path.string());
+    write_staged(path.string(), staged, [&] { writer(staged, content); });
   };
   for (const auto& [name, text] : texts) write(name, write_file, text);
   for (const auto& [name, weights] : weight_files) write(name, write_weights, weights);

@@ -5,7 +5,7 @@ compiler = meson.get_compiler('cpp')
 segment_dependencies = [
   dependency('zlib', required: wanted),
   dependency('stb', include_type: 'system', required: wanted),
-  compiler.find_library('nifti2', required: wanted),
+  self_contained ? dependency('nifti2', required: wanted) : compiler.find_library('nifti2', required: wanted),
 ]
 foreach needed : segment_dependencies
   if not needed.found()
@@ -13,7 +13,7 @@ foreach needed : segment_dependencies
   endif
 endforeach
 # nifticlib has no pkg-config file, and its headers include each other by bare name.
-segment_args = ['-isystem', '/usr/include/nifti']
+segment_args = self_contained ? [] : ['-isystem', '/usr/include/nifti']
 
 # ITK's CMake package asks for the headers of all that any of its modules uses, so go by its names.
 itk = []
@@ -53,12 +53,10 @@ libtenon_segment = shared_library(
   # The loops over voxels are left to the compiler to vectorise.
   cpp_args: [segment_args, compiler.get_supported_arguments('-fvect-cost-model=dynamic')],
   dependencies: [client, segment_dependencies, itk],
-  gnu_symbol_visibility: 'inlineshidden',
-  link_args: '-Wl,--version-script=' + segment_exports,
+  link_args: [export_args.format(segment_exports), runtime_args],
   link_depends: segment_exports,
   override_options: batched,
-  version: '1.0.0',
-  install: true,
+  kwargs: library_options,
 )
 
 tenon_segment = declare_dependency(link_with: libtenon_segment, dependencies: tenon)

@@ -20,10 +20,11 @@ reader_packages := libpcre2-8 libutf8proc libjpeg libpng libexif sndfile soxr
 # The targets spend their time in the optimised folders. The linker keeps the first copy of an inline
 # function, so these go first.
 optimised := io core onnx
-parts := $(optimised) nn ops capi graph program data optim autograd os cuda
+parts := $(optimised) nn ops capi graph program data optim autograd cuda
 targets := $(patsubst tests/fuzz/fuzz_%.c,$(out)/%,$(wildcard tests/fuzz/fuzz_*.c))
 # As a build in batches has them.
-kernels := build/src/libcpu.a build/src/libcpu_scalar.a
+kernels := build/src/libcpu.a build/src/libcpu_scalar.a build/src/libopenblas_loader.a \
+  build/src/os/libos.a
 shared := $(out)/harness.o $(out)/mutate.o
 
 sanitizers := -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all
@@ -51,7 +52,7 @@ $(out)/libtenon_fuzz.so: $(parts:%=$(out)/%.o) $(kernels)
 	  -Wl,--whole-archive $(kernels) -Wl,--no-whole-archive \
 	  -lzip -lfmt -lhwy -lprotobuf -lonnx_proto
 
-$(out)/libtenon_pretrained_fuzz.so: $(out)/pretrained.o $(out)/client.o
+$(out)/libtenon_pretrained_fuzz.so: $(out)/pretrained.o $(out)/client.o build/src/os/libos.a
 	$(CLANG) --driver-mode=g++ -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic -o $@ $^ -lfmt \
 	  $(shell pkg-config --libs $(reader_packages))
 

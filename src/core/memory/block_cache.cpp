@@ -1,13 +1,13 @@
 #include "core/memory/block_cache.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <memory>
 
 #include "core/dims.h"
 #include "core/fork.h"
 #include "core/memory/host_memory.h"
+#include "os/machine.h"
+#include "os/pages.h"
 
 // Blocks are cut from large mappings by best fit, and merge again when freed. Memory is so reused
 // across sizes, and the resident peak stays near the live one.
@@ -45,7 +45,7 @@ std::atomic<int64_t> cached{0};
 // Negative until the user sets it.
 std::atomic<int64_t> chosen_limit{-1};
 // A training step frees nearly all that it used, and a larger machine trains larger models.
-const int64_t kMachineLimit = std::max(host_memory::total_physical_bytes() / 4, int64_t{1} << 30);
+const int64_t kMachineLimit = std::max(os::total_physical_bytes() / 4, int64_t{1} << 30);
 std::atomic<int64_t> container_limit{INT64_MAX};
 
 void list(Block* block) noexcept {
@@ -81,7 +81,7 @@ void cool(Block& block, int64_t bytes) noexcept {
   const int64_t kept_end = std::max(block.warm_end - round_up(bytes, kHugePage), block.warm_begin);
   const int64_t first = round_up(start + kept_end, kPage);
   const int64_t last = (start + block.size) / kPage * kPage;
-  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+  if (first < last) os::discard_pages(reinterpret_cast<std::byte*>(first), last - first);
   cached -= std::exchange(block.warm_end, kept_end) - kept_end;
 }
 
@@ -93,7 +93,7 @@ void trim(int64_t target) noexcept {
     newer = block->previous_free;
     if (!block->before && !block->after && block->resident() <= cached - target) {
       unlist(block);
-      munmap(block->start, block->size);
+      os::unmap_pages(block->start, block->size);
       delete block;
     } else if (block->resident() > 0) {
       cool(*block, cached - target);
@@ -111,12 +111,9 @@ void keep_within_bounds() noexcept {
 }
 
 bool map(Block& block, int64_t bytes) noexcept {
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return false;
-  madvise(start, bytes, MADV_HUGEPAGE);
-  block.start = static_cast<std::byte*>(start);
+  block.start = os::map_pages(bytes);
   block.size = bytes;
-  return true;
+  return block.start != nullptr;
 }
 
 // Memory that has been touched comes before memory that has not, and then the smaller block.

@@ -1,16 +1,10 @@
 #include "core/memory/host_memory.h"
 
-#include <fcntl.h>
-#include <sys/sysinfo.h>
-#include <unistd.h>
-
-#include <cstdio>
-
 #include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/memory/block_cache.h"
 #include "core/memory/prepared_weights.h"
-#include "os/control_group.h"
+#include "os/machine.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -83,7 +77,7 @@ void stay_within_container(int64_t fresh) noexcept {
   const os::MemoryQuota quota = os::memory_quota();
   block_cache::set_container_limit(quota.limit);
   if (quota.limit == INT64_MAX) return;
-  int64_t lacking = fresh + kReserve - std::min(quota.left, quota.limit - physical_bytes());
+  int64_t lacking = fresh + kReserve - std::min(quota.left, quota.limit - os::resident_bytes());
   if (lacking > 0) lacking -= block_cache::release(lacking);
   if (lacking > 0 && prepared_weights::release(lacking) > 0) block_cache::clear();
 }
@@ -101,7 +95,7 @@ class Tally {
                live_bytes(), most);
     fail(Code::kOutOfMemory,
          "cannot allocate {} bytes: {} are resident, and the limit on physical bytes is {}", bytes,
-         physical_bytes(), max_physical_bytes.load());
+         os::resident_bytes(), max_physical_bytes.load());
   }
   Tally() noexcept = default;
   Tally(Tally&& other) noexcept : bytes_(std::exchange(other.bytes_, -1)) {}
@@ -114,7 +108,7 @@ class Tally {
  private:
   bool try_add(int64_t fresh) const noexcept {
     const int64_t most_physical = max_physical_bytes.load(std::memory_order_relaxed);
-    if (most_physical > 0 && physical_bytes() + fresh > most_physical) return false;
+    if (most_physical > 0 && os::resident_bytes() + fresh > most_physical) return false;
     const int64_t most = max_bytes.load(std::memory_order_relaxed);
     const int64_t total = bytes_live.fetch_add(bytes_, std::memory_order_relaxed) + bytes_;
     if (most > 0 && total > most) {
@@ -219,37 +213,6 @@ void set_collector(void (*collect)(uintptr_t), UserData user) {
   const ForkSafeLock locked(collector_mutex);
   replaced =
       Ref<Collector>::adopt(std::exchange(collector, static_cast<Collector*>(replacement.leak())));
-}
-
-int64_t physical_bytes() noexcept {
-  // fopen allocates, and this is needed most when memory is short.
-  const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return 0;
-  char text[128] = {};
-  const bool has_text = read(file, text, sizeof text - 1) > 0;
-  close(file);
-  long long resident = 0;
-  long long shared = 0;
-  if (!has_text || std::sscanf(text, "%*d %lld %lld", &resident, &shared) != 2) return 0;
-  return (resident - shared) * sysconf(_SC_PAGESIZE);
-}
-
-int64_t total_physical_bytes() noexcept {
-  struct sysinfo info {};
-  return sysinfo(&info) == 0 ? static_cast<int64_t>(info.totalram) * info.mem_unit : 0;
-}
-
-int64_t available_physical_bytes() noexcept {
-  long long kilobytes = -1;
-  if (FILE* file = std::fopen("/proc/meminfo", "re")) {
-    char line[128];
-    while (kilobytes < 0 && std::fgets(line, sizeof line, file))
-      std::sscanf(line, "MemAvailable: %lld", &kilobytes);
-    std::fclose(file);
-  }
-  if (kilobytes >= 0) return kilobytes * 1024;
-  struct sysinfo info {};
-  return sysinfo(&info) == 0 ? static_cast<int64_t>(info.freeram) * info.mem_unit : 0;
 }
 
 }  // namespace tenon::host_memory

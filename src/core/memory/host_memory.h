@@ -27,9 +27,4 @@ extern std::atomic<int64_t> max_physical_bytes;
 // The host's "collect now". A null function removes it.
 void set_collector(void (*collect)(uintptr_t user), UserData user);
 
-// Resident less shared memory, installed memory, and available memory. Zero when unknown.
-int64_t physical_bytes() noexcept;
-int64_t total_physical_bytes() noexcept;
-int64_t available_physical_bytes() noexcept;
-
 }  // namespace tenon::host_memory

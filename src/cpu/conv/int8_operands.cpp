@@ -1,9 +1,5 @@
 #include "cpu/conv/int8_operands.h"
 
-#if defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
-
 #include <bit>
 #include <cstring>
 #include <string_view>
@@ -13,6 +9,7 @@
 #include "cpu/kernels/cast.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/runtime/parallel.h"
+#include "os/machine.h"
 
 namespace tenon::cpu::conv {
 namespace {
@@ -24,8 +21,7 @@ int unsigned_shift(const Tensor& bytes) { return bytes.dtype() == DType::kInt8 ?
 #if defined(__aarch64__)
 constexpr int kLeastQuadInput = -128;
 bool multiplies_quads(Device& device) {
-  return as_cpu(device).vector_target == VectorTarget::kNeon &&
-         (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  return as_cpu(device).vector_target == VectorTarget::kNeon && os::has_dot_product();
 }
 #else
 constexpr int kLeastQuadInput = 0;

@@ -1,8 +1,6 @@
 #include "cpu/gemm/blas.h"
 
 #include <cblas.h>
-#include <dlfcn.h>
-#include <semaphore.h>
 
 #include <algorithm>
 #include <array>
@@ -12,31 +10,20 @@
 
 #include "core/error.h"
 #include "core/fork.h"
+#include "cpu/gemm/openblas.h"
+#include "os/wait.h"
 
 namespace tenon::cpu::blas {
 namespace {
 
-constexpr const char* kLibraryName = TENON_OPENBLAS_LIBRARY;
-
 struct Library {
-  Library() { sem_init(&turns, 0, flavour() == OPENBLAS_SEQUENTIAL ? 1 : 48); }
-
-  static void* open() {
-    void* opened = dlopen(kLibraryName, RTLD_NOW | RTLD_LOCAL);
-    TN_REQUIRE(opened, kDevice, "cannot load OpenBLAS: {}", dlerror());
-    // Its own fork handler stops its threads, which a call that was still running could restart.
-    delay_forks_first();
-    return opened;
-  }
-
   template <class Function>
   Function* find(const char* name) const {
-    void* symbol = dlsym(handle, name);
-    TN_REQUIRE(symbol, kDevice, "{} has no function {}", kLibraryName, name);
+    void* symbol = find_function(name);
+    TN_REQUIRE(symbol, kDevice, "OpenBLAS has no function {}", name);
     return reinterpret_cast<Function*>(symbol);
   }
 
-  void* handle = open();
 #define TN_FUNCTION(member, name) decltype(name)* member = find<decltype(name)>(#name)
   TN_FUNCTION(sgemm, cblas_sgemm);
   TN_FUNCTION(dgemm, cblas_dgemm);
@@ -51,7 +38,8 @@ struct Library {
 #undef TN_FUNCTION
   // It has a table of at least 50 work buffers, one for each call in flight. A serial build does
   // not lock that table.
-  mutable sem_t turns{};
+  mutable std::atomic<uint32_t> turns{flavour() == OPENBLAS_SEQUENTIAL ? 1U : 48U};
+  mutable std::atomic<int> waiting{0};
 };
 
 const Library& openblas() {
@@ -69,13 +57,21 @@ int host_threads = 1;
 class Turn {
  public:
   Turn() {
-    // A signal interrupts the wait.
-    while (sem_wait(&openblas().turns) != 0) {
+    const Library& library = openblas();
+    for (uint32_t left = library.turns;
+         left == 0 || !library.turns.compare_exchange_weak(left, left - 1); left = library.turns) {
+      if (left > 0) continue;
+      ++library.waiting;
+      os::wait_while(library.turns, 0);
+      --library.waiting;
     }
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
-  ~Turn() { sem_post(&openblas().turns); }
+  ~Turn() {
+    ++openblas().turns;
+    if (openblas().waiting > 0) os::wake(openblas().turns, 1);
+  }
 
  private:
   ForkDelay delay_;

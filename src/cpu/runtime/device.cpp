@@ -1,7 +1,6 @@
 #include "cpu/runtime/device.h"
 
 #include <hwy/targets.h>
-#include <sched.h>
 
 #if HWY_ARCH_X86
 #include <cpuid.h>
@@ -12,7 +11,7 @@
 
 #include "core/fork.h"
 #include "core/memory/host_memory.h"
-#include "os/control_group.h"
+#include "os/machine.h"
 
 namespace tenon {
 namespace cpu {
@@ -57,10 +56,7 @@ bool has_vnni(Device& device) noexcept {
 }
 
 int available_threads() noexcept {
-  cpu_set_t cpus;
-  const int64_t allowed =
-      sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : kMaxThreads;
-  return static_cast<int>(std::min(allowed, os::cpu_quota()));
+  return static_cast<int>(std::min<int64_t>(os::usable_cpus(), kMaxThreads));
 }
 
 CpuDevice::CpuDevice() noexcept

@@ -1,7 +1,6 @@
 #include "cpu/runtime/thread_pool.h"
 
 #include <hwy/cache_control.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <cfenv>
@@ -10,6 +9,7 @@
 #include <thread>
 
 #include "cpu/runtime/device.h"
+#include "os/thread.h"
 #include "os/wait.h"
 
 namespace tenon::cpu {
@@ -230,12 +230,14 @@ Pool& the_pool() noexcept {
 
 [[gnu::constructor]] void forget_workers_after_forks() {
   the_pool();
-  pthread_atfork(nullptr, nullptr, [] { the_pool().forget_workers(); });
+  os::on_fork(nullptr, nullptr, [] { the_pool().forget_workers(); });
 }
 
 int Pool::start_workers(int wanted) noexcept {
   if (workers_ < wanted && !is_starting_.exchange(true)) {
-    while (workers_ < wanted && os::start_thread([] { the_pool().serve(); })) ++workers_;
+    while (workers_ < wanted &&
+           os::start_background_thread([](void*) -> void* { the_pool().serve(); }))
+      ++workers_;
     is_starting_ = false;
   }
   return workers_;

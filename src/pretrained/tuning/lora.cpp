@@ -45,7 +45,7 @@ bool is_adapter_key(const std::string& key) {
 
 // (out, in), whatever form the weight has.
 Sizes linear_shape(const Module& layer) {
-  const Json options = Json::parse(get(tn_module_to_json, layer)).at("options");
+  const Json options = Entry::parse(get(tn_module_to_json, layer), "layer")["options"].json();
   return {options.at("out_features").get<int64_t>(), options.at("in_features").get<int64_t>()};
 }
 

@@ -1,8 +1,6 @@
 // Chooses a file's format: by its content to read it, and by its name to write it.
 #include "segment/files/files.h"
 
-#include <sys/stat.h>
-
 #include "client/staging.h"
 #include "client/text.h"
 
@@ -24,15 +22,15 @@ Tensor storable(const Tensor& voxels) {
 }  // namespace
 
 Volume load_volume(const std::string& path, const tn_monitor* monitor) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) fail_on(path, "read the file");
+  const std::optional<os::FileStatus> status = os::status_of(path);
+  if (!status) fail_on(path, "read the file");
   std::optional<Volume> volume;
-  if (S_ISREG(status.st_mode)) volume = read_nifti(path, monitor);
+  if (status->is_regular) volume = read_nifti(path, monitor);
   REQUIRE(volume || !(has_extension(path, ".nii") || has_extension(path, ".nii.gz")), FORMAT,
           "{}: it does not start with a whole NIfTI-1 or NIfTI-2 header", path);
   if constexpr (TENON_HAS_ITK) {
-    if (S_ISDIR(status.st_mode)) volume = read_dicom_series(path, monitor);
-    if (!volume && S_ISREG(status.st_mode)) volume = read_with_itk(path);
+    if (status->is_folder) volume = read_dicom_series(path, monitor);
+    if (!volume && status->is_regular) volume = read_with_itk(path);
   }
   if (!volume) {
     fail(TN_ERROR_UNIMPLEMENTED, "{}: it is not a scan in {}", path,

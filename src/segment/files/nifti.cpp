@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <limits>
 
 #include "client/text.h"
@@ -44,12 +43,19 @@ bool is_header_file(const std::string& path) {
 std::string other_half(const std::string& path, const char* lower, const char* upper) {
   const size_t dot = path.rfind('.', has_extension(path, ".gz") ? path.size() - 4 : path.npos);
   const std::string other = path.substr(0, dot + 1) + (std::isupper(path[dot + 1]) ? upper : lower);
-  return std::filesystem::exists(other) || !std::filesystem::exists(other + ".gz") ? other
-                                                                                   : other + ".gz";
+  return os::status_of(other) || !os::status_of(other + ".gz") ? other : other + ".gz";
+}
+
+// gzopen would take the path in Windows' code page.
+Stream stream_on(const std::string& path, os::File::Mode mode, const char* zlib_mode) {
+  os::File file(path, mode);
+  Stream stream(file ? gzdopen(file.descriptor(), zlib_mode) : nullptr, gzclose);
+  if (stream) file.release();
+  return stream;
 }
 
 Stream opened(const std::string& path) {
-  Stream stream(gzopen(path.c_str(), "rb"), gzclose);
+  Stream stream = stream_on(path, os::File::Mode::kRead, "rb");
   if (!stream) fail_on(path, "open the file");
   return stream;
 }
@@ -211,7 +217,7 @@ void read_values(const Stream& stream, const Layout& layout, const StoredType& t
 Tensor read_voxels(Layout layout, const tn_monitor* monitor) {
   const std::string& path = layout.path;
   const Stream stream = opened(path);
-  const auto file_bytes = static_cast<double>(std::filesystem::file_size(path));
+  const auto file_bytes = static_cast<double>(os::status_of(path).value_or(os::FileStatus{}).size);
   const StoredType* const type =
       std::ranges::find(kStoredTypes, layout.datatype, &StoredType::datatype);
   if (type == std::end(kStoredTypes)) {
@@ -336,10 +342,10 @@ void write_nifti(const Volume& volume, const std::string& path, bool compress,
           : header_for(kept.empty() ? new_header(volume.grid) : header_from<nifti_1_header>(kept),
                        volume);
   const auto require = [](bool written) {
-    REQUIRE(written, IO, "cannot write the file: {}", std::strerror(errno));
+    REQUIRE(written, IO, "cannot write the file: {}", os::failure_reason());
   };
   // The fastest level: on real numbers, the others gain next to nothing.
-  Stream stream(gzopen(path.c_str(), compress ? "wb1" : "wbT"), gzclose);
+  Stream stream = stream_on(path, os::File::Mode::kOverwrite, compress ? "wb1" : "wbT");
   require(stream && gzwrite(stream.get(), header.data(), header.size()) > 0);
   // One channel at a time, since a result is often channels-last, and a whole copy would be large.
   const int64_t channels = volume.channels();

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "client/text.h"
+#include "os/path.h"
 #include "segment/nnunet/nnunet.h"
 
 namespace tenon::segment {
@@ -26,7 +27,7 @@ Path results_in(const Path& folder) {
     std::vector<std::string> found;
     std::vector<Path> below;
     for (const Path& path : level) {
-      if (fs::exists(path / "plans.json")) found.push_back(path);
+      if (fs::exists(path / "plans.json")) found.push_back(path.string());
       if (depth < 2) std::ranges::copy(folders_in(path), std::back_inserter(below));
     }
     if (found.size() == 1) return found[0];
@@ -44,7 +45,7 @@ std::vector<std::string> folds_in(const Path& folder, const std::vector<std::str
                                   const std::string& checkpoint) {
   std::vector<std::string> present;
   for (const Path& path : folders_in(folder)) {
-    const std::string name = path.filename();
+    const std::string name = path.filename().string();
     if (name.starts_with("fold_") && fs::exists(path / checkpoint)) present.push_back(name);
   }
   REQUIRE(!present.empty(), IO, "{}: no fold there has a {}", folder.string(), checkpoint);
@@ -107,9 +108,9 @@ std::vector<Stage> open_results(const Path& folder, const std::vector<std::strin
     stage.folds = folds_in(path, folds, checkpoint);
     const std::string previous = open_stage(stage, path, checkpoint, monitor);
     if (previous.empty()) return stages;
-    REQUIRE(stages.size() < kMostStages && previous.find('/') == previous.npos, FORMAT,
+    REQUIRE(stages.size() < kMostStages && os::is_plain_name(previous), FORMAT,
             "{}: its chain of previous stages is damaged", path.string());
-    const std::string name = fs::canonical(path).filename();
+    const std::string name = fs::canonical(path).filename().string();
     path = fs::canonical(path).parent_path() / (name.substr(0, name.rfind("__")) + "__" + previous);
     REQUIRE(fs::exists(path / "plans.json"), IO,
             "{}: it is the second stage of a cascade, and needs the first in {}", folder.string(),

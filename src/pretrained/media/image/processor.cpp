@@ -73,7 +73,7 @@ ImageProcessor::ImageProcessor(const Entry& settings, const std::string& model_t
         "prepare the pixels yourself, and run the model's module",
         TN_ERROR_UNIMPLEMENTED);
   }
-  Json merged = Json::parse(known->settings);
+  Json merged = Entry::parse(known->settings, "defaults").json();
   for (const auto& [key, value] : settings.members()) {
     if (value) merged[key] = value.json();
   }

@@ -4,7 +4,6 @@
 #include <soxr.h>
 
 #include <cmath>
-#include <fstream>
 #include <mutex>
 #include <numeric>
 
@@ -150,12 +149,17 @@ Samples load_audio(const std::string& path, int64_t rate, const tn_monitor* moni
     std::error_code error;
     const uintmax_t size = std::filesystem::file_size(path, error);
     REQUIRE(!error, IO, "cannot read the file: {}", error.message());
-    if (!std::ifstream(path)) fail_on(path, "read the file");
+    if (!os::File(path, os::File::Mode::kRead)) fail_on(path, "read the file");
     REQUIRE(size > 0, FORMAT, "the sound's file is empty");
     require_content(path);
     // libsndfile takes "-" for the standard input.
-    const std::string name = path == "-" ? "./-" : path;
-    return read_sound([&](SF_INFO* info) { return sf_open(name.c_str(), SFM_READ, info); }, rate,
+    const Path name = path == "-" ? "./-" : path;
+#if defined(_WIN32)
+    constexpr auto open = sf_wchar_open;
+#else
+    constexpr auto open = sf_open;
+#endif
+    return read_sound([&](SF_INFO* info) { return open(name.c_str(), SFM_READ, info); }, rate,
                       monitor);
   });
 }

@@ -1,4 +1,4 @@
-#include "os/control_group.h"
+#include "os/linux/control_group.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/function_ref.h"
+#include "os/machine.h"
 
 // Nothing here allocates or throws, since the default device is made by calls that cannot fail.
 namespace tenon::os {

@@ -9,12 +9,4 @@ namespace tenon::os {
 // The tightest CPU quota, rounded up to whole CPUs. INT64_MAX if there is none.
 int64_t cpu_quota() noexcept;
 
-// Both are INT64_MAX if there is no limit.
-struct MemoryQuota {
-  int64_t limit = INT64_MAX;
-  // What the groups' processes may still take. The kernel's file cache gives way, so it is free.
-  int64_t left = INT64_MAX;
-};
-MemoryQuota memory_quota() noexcept;
-
 }  // namespace tenon::os
