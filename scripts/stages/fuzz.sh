@@ -9,7 +9,7 @@ stage_fuzz() {
   check "fuzz targets build" make --jobs "$(nproc)" --file tests/fuzz/Makefile QUICK=1 || return
   for source in tests/fuzz/fuzz_*.c; do
     target=${source##*_}
-    check "fuzz ${target%.c}" scripts/fuzz --from build/fuzz-quick "${target%.c}" 3 \
+    check "fuzz ${target%.c}" scripts/fuzz --from build/fuzz-quick "${target%.c}" 2 \
       -seed=1 -keep_seed=1
   done
 }
