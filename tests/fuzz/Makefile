@@ -50,6 +50,7 @@ $(out)/%.cpp: sources
 $(out)/%.o: $(out)/%.cpp
 	$(CLANG) $(flags) $(library_flags) -O$(if $(filter $*,$(optimised)),1,0) -c $< -o $@
 
+$(out)/onnx.o: library_flags += -iquote src/onnx
 $(out)/libtenon_fuzz.so: $(parts:%=$(out)/%.o) $(kernels)
 	$(CLANG) --driver-mode=g++ -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic -o $@ $(filter %.o,$^) \
 	  -Wl,--whole-archive $(kernels) -Wl,--no-whole-archive \
