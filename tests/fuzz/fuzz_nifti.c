@@ -1,5 +1,6 @@
 // NIfTI files. A scan that loads is segmented, drawn, saved and loaded again.
 #include <tenon/segment.h>
+#include <zlib.h>
 
 #include "harness.h"
 #include "mutate.h"
@@ -7,7 +8,7 @@
 
 MUTATE_WITH(mutate_numbers(data, size, room, seed))
 
-static void segment(const tn_volume* scan) {
+static void segment(const tn_volume* scan, bool draws) {
   const tn_module* network = MUST(module, tn_identity_create(OUT));
   tn_segmenter* segmenter =
       MUST(segmenter, tn_segmenter_create(network, "RAS", (const int64_t[]){16, 16, 16}, 3, OUT));
@@ -16,9 +17,7 @@ static void segment(const tn_volume* scan) {
   const tn_volume* mask = TRY(volume, tn_segmenter_segment(segmenter, scan, NULL, OUT));
   if (!mask) return;
   MUST(doubles, tn_volume_milliliters(mask, OUT));
-  // Compressing a picture takes far longer than all else here.
-  static unsigned turn;
-  if (turn++ % 16 == 0) passes(tn_volume_save_picture(scan, mask, scratch_path("picture.png")));
+  if (draws) passes(tn_volume_save_picture(scan, mask, scratch_path("picture.png")));
 }
 
 static tn_shape* shape_of(const tn_volume* volume) {
@@ -30,7 +29,8 @@ void run_target(const uint8_t* data, size_t size) {
   const tn_volume* scan = TRY(volume, tn_volume_load(scratch_path("scan.nii"), NULL, OUT));
   if (!scan) return;
   MUST(doubles, tn_volume_affine(scan, OUT));
-  segment(scan);
+  // A picture takes as long as hundreds of other inputs.
+  segment(scan, crc32(0, data, size) % 512 == 0);
   if (!must_pass(tn_volume_save(scan, scratch_path("scan.nii"), NULL))) return;
   const tn_volume* again = MUST(volume, tn_volume_load(scratch_path("scan.nii"), NULL, OUT));
   bool same = true;
