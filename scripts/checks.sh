@@ -4,12 +4,13 @@
 
 # ---- Sources ----
 
-# sources PATTERN...: the project's files whose names match, without what builds write.
+# sources PATTERN...: the project's files whose names match, without what builds write or download.
 sources() {
   local pattern
   for pattern; do
     find . \( -path ./build -o -path ./debian -o -name '.?*' -o -name target -o -name obj \
-      -o -path './obj-*' \) -prune -o -type f -name "$pattern" -printf '%P\n'
+      -o -path './obj-*' -o -path './subprojects/*' ! -path './subprojects/packagefiles*' \
+      \) -prune -o -type f -name "$pattern" -printf '%P\n'
   done | sort
 }
 
