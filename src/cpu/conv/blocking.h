@@ -6,7 +6,11 @@
 namespace tenon::cpu::conv {
 
 // The rows of a register block, for panels of this width.
+#if defined(__aarch64__)
+constexpr int64_t register_rows(int64_t panel_width) { return panel_width == 8 ? 12 : 6; }
+#else
 constexpr int64_t register_rows(int64_t panel_width) { return panel_width == 32 ? 12 : 6; }
+#endif
 
 // A task of r rows and p panels takes r * p * product + r * row + p * panel cycles.
 struct TaskCosts {

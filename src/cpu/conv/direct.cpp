@@ -53,12 +53,26 @@ HWY_INLINE void add_products(const Scattered& operands, int64_t first, Vec (&sum
   for (const int32_t place : std::span(operands.places, operands.depth)) {
     Vec right[V];
     for (int v = 0; v < V; ++v) right[v] = load(b + v * kLanes);
+#if HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON
+    add_one_step<FloatProduct>([&](int r) { return starts[r] + place; }, right, sum);
+#else
 #pragma GCC unroll 12
     for (int r = 0; r < R; ++r) {
       const Vec left = splat(starts[r][place]);
       for (int v = 0; v < V; ++v) sum[r][v] = hn::MulAdd(left, right[v], sum[r][v]);
     }
+#endif
     b += kPanel;
+  }
+}
+
+// `tile` has that many vectors for each of the pixels at `offsets`.
+HWY_NOINLINE HWY_MAYBE_UNUSED void put_tile(const Destination& to, const float* tile,
+                                            std::span<const int64_t> offsets, int vectors,
+                                            int64_t columns) {
+  for (const int64_t offset : offsets) {
+    for (int k = 0; k < vectors * kLanes; k += kLanes, tile += kLanes)
+      to.put<false>(load(tile), offset, k, columns - k);
   }
 }
 
@@ -78,6 +92,14 @@ HWY_NOINLINE void finish_columns(const Source& operands, int64_t rows, const flo
     }
     add_products(operands, first, sum);
     const Destination to = destination;
+    if constexpr (HWY_ARCH_ARM_A64 && !kWhole) {
+      // NEON stores part of a vector through a call, across which no sum could stay in a register.
+      float tile[kCount * V * kLanes];
+#pragma GCC unroll 24
+      for (int i = 0; i < kCount * V; ++i) store(sum[i / V][i % V], tile + i * kLanes);
+      put_tile(to, tile, {offsets + first, kCount}, V, columns);
+      return;
+    }
 #pragma GCC unroll 12
     for (int r = 0; r < kCount; ++r) {
       const int64_t offset = offsets[first + r];

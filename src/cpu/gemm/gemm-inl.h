@@ -8,14 +8,18 @@
 
 #include <type_traits>
 
+#include "cpu/gemm/lane_products-inl.h"
 #include "cpu/loops/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+// The others have 16.
+inline constexpr bool kHas32Registers = kLanes == 16 || (HWY_ARCH_ARM_A64 && kLanes == 4);
+
 // A register block is up to kRows rows of two vectors, which leaves registers for the operands.
 inline constexpr int kPanel = 2 * kLanes;
-inline constexpr int kRows = kLanes == 16 ? 12 : 6;
+inline constexpr int kRows = kHas32Registers ? 12 : 6;
 
 // The left operand is read one element at a time; the right one is a panel, kPanel columns wide.
 struct Operands {
@@ -39,6 +43,49 @@ struct Operands {
   }
 };
 
+#if HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON
+struct FloatProduct {
+  static HWY_INLINE Vec arrange(Vec b) { return b; }
+  template <int kLane>
+  static HWY_INLINE Vec add_lane(Vec sum, Vec a, Vec b) {
+    return Vec(vfmaq_laneq_f32(sum.raw, b.raw, a.raw, kLane));
+  }
+};
+
+// sum += a * b, for R rows and the panel's first V vectors.
+template <bool kRowsAdjacent, class Product = FloatProduct, int R, int V>
+HWY_INLINE void accumulate(const Operands& operands, Vec (&sum)[R][V]) {
+  const float* a = operands.a;
+  const float* b = operands.b;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(operands.ahead ? operands.ahead : operands.b);
+  const auto next = [&](Vec(&right)[V]) TN_VECTOR_LAMBDA {
+    load_arranged<Product>(b, right);
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    b += operands.b_stride;
+    ahead += operands.ahead_step;
+  };
+  Vec right[V];
+  int64_t k = operands.depth;
+  if constexpr (kRowsAdjacent) {
+    for (; k > 0; --k, a += operands.a_stride) {
+      next(right);
+      add_adjacent_rows<Product>(a, right, sum);
+    }
+    return;
+  } else if constexpr (V <= 2) {
+    for (; k > 1; k -= 2, a += 2) {
+      Vec second[V];
+      next(right);
+      next(second);
+      add_two_steps<Product>(a, operands.a_stride, right, second, sum);
+    }
+  }
+  for (; k > 0; --k, ++a) {
+    next(right);
+    add_one_step<Product>([&](int r) { return a + r * operands.a_stride; }, right, sum);
+  }
+}
+#else
 struct FloatProduct {
   static HWY_INLINE Vec add(Vec sum, Vec a, Vec b) { return hn::MulAdd(a, b, sum); }
 };
@@ -72,6 +119,7 @@ HWY_INLINE void accumulate(const Operands& operands, Vec (&sum)[R][V]) {
     for (int64_t k = operands.depth; k > 0; --k) step();
   }
 }
+#endif
 
 // Calls body(first row, std::integral_constant of the row count) on blocks that cover `rows`. The
 // last two blocks share what is left, because a block of few rows cannot hide the latency of FMA.

@@ -46,6 +46,46 @@ struct Quads {
     return sum;
   }
 };
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON
+// SMLAL widens as it multiplies, so it takes the words' low halves and then their high ones.
+struct Pairs {
+  static HWY_INLINE Vec arrange(Vec b) {
+    const int32x4_t words = as_ints(b).raw;
+    return Vec(vreinterpretq_f32_s16(vshrn_high_n_s32(vmovn_s32(words), words, 16)));
+  }
+  template <int kLane>
+  static HWY_INLINE Vec add_lane(Vec sum, Vec a, Vec b) {
+    // The constraint "x" is the first 16 registers, which alone can give a lane of 16 bits.
+    asm("smlal %0.4s, %1.4h, %2.h[%3]\n\tsmlal2 %0.4s, %1.8h, %2.h[%4]"
+        : "+&w"(sum.raw)
+        : "w"(b.raw), "x"(a.raw), "i"(2 * kLane), "i"(2 * kLane + 1));
+    return sum;
+  }
+  static HWY_INLINE Vec add(Vec sum, Vec a, Vec b) { return add_lane<0>(sum, a, arrange(b)); }
+};
+using VnniPairs = Pairs;
+
+// SDOT: signed bytes times signed ones.
+struct Quads {
+  static HWY_INLINE Vec arrange(Vec b) { return b; }
+  template <int kLane>
+  static HWY_INLINE Vec add_lane(Vec sum, Vec a, Vec b) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    return as_floats(IntVec(vdotq_laneq_s32(as_ints(sum).raw, vreinterpretq_s8_f32(b.raw),
+                                            vreinterpretq_s8_f32(a.raw), kLane)));
+#else
+    // It is encoded here, since assemblers take its name only for Armv8.2, and the rest of the
+    // file must run on older CPUs.
+    asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,"
+        "16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Ltenon_v\\n, \\n\n.endr\n"
+        ".inst %c3 | .Ltenon_%0 | (.Ltenon_%1 << 5) | (.Ltenon_%2 << 16)"
+        : "+w"(sum.raw)
+        : "w"(b.raw), "w"(a.raw), "i"(0x4F80E000 | kLane % 2 << 21 | kLane / 2 << 11));
+    return sum;
+#endif
+  }
+};
 #else
 struct Pairs {
   static HWY_INLINE Vec add(Vec sum, Vec a, Vec b) {
@@ -63,24 +103,7 @@ struct Pairs {
 };
 // No CPU that these targets are the best of has VNNI.
 using VnniPairs = Pairs;
-
-#if HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON
-// SDOT: signed bytes times signed ones. It is encoded here, since assemblers take its name only for
-// Armv8.2, and the rest of the file must run on older CPUs.
-struct Quads {
-  static HWY_INLINE Vec add(Vec sum, Vec a, Vec b) {
-    asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,"
-        "16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-        ".set .Ltenon_v\\n, \\n\n.endr\n"
-        ".inst 0x4E809400 | .Ltenon_%0 | (.Ltenon_%1 << 5) | (.Ltenon_%2 << 16)"
-        : "+w"(sum.raw)
-        : "w"(a.raw), "w"(b.raw));
-    return sum;
-  }
-};
-#else
 using Quads = Pairs;
-#endif
 #endif
 
 // Multiplies `rows` by one panel. For each register block it calls sink.prefetch(row), and then

@@ -34,6 +34,10 @@ void multiply_strip(const float* left, int64_t rows, int64_t depth, const float*
   Operands operands{left, depth, strip, width, depth};
   if (rows == 1 && width >= 8 * kLanes) return multiply_wide<1, 8>(operands, result, result_stride);
   if (rows == 1 && width >= 4 * kLanes) return multiply_wide<1, 4>(operands, result, result_stride);
+  if constexpr (HWY_ARCH_ARM_A64) {
+    if (rows == 2 && width >= 8 * kLanes)
+      return multiply_wide<2, 8>(operands, result, result_stride);
+  }
   if (rows == 2 && width >= 4 * kLanes) return multiply_wide<2, 4>(operands, result, result_stride);
   for (int64_t i = 0; i < width; i += kPanel, operands.b += kPanel)
     multiply_panel(operands, rows, result + i, result_stride, false);

@@ -254,10 +254,12 @@ HWY_NOINLINE void dot_block(const StoredMatrix& m, const float* x, int64_t x_str
 void dot_rows(const StoredMatrix& m, const Tensor& x, int64_t first_row, int64_t rows, float* to,
               int64_t stride) {
   visit_format(m, [&]<class Format>(Format) HWY_ATTR {
+    // NEON has the registers for 16 sums, unless it must hold scales as well.
+    constexpr int kRowsForFour = HWY_ARCH_ARM_A64 && !Format::kScaled ? 4 : 2;
     for (int64_t i = 0, count = 0; i < x.size(0); i += count) {
       const int64_t left = x.size(0) - i;
       count = left >= 4 ? 4 : left >= 2 ? 2 : 1;
-      const auto block = count == 4   ? dot_block<Format, 4, 2>
+      const auto block = count == 4   ? dot_block<Format, 4, kRowsForFour>
                          : count == 2 ? dot_block<Format, 2, 4>
                                       : dot_block<Format, 1, 4>;
       block(m, x.data<float>() + i * x.size(1), x.size(1), first_row, rows, to + i * stride,

@@ -48,6 +48,10 @@ class QuerySpan {
     }
     part[1] = sum_lanes(total);
     int64_t e = 0;
+    // NEON has the registers for 16 sums, and up to four pipes to keep busy.
+    if constexpr (HWY_ARCH_ARM_A64) {
+      for (; e + 16 * kLanes <= problem_.value_width; e += 16 * kLanes) add_values<16>(e, part + 2);
+    }
     for (; e + 4 * kLanes <= problem_.value_width; e += 4 * kLanes) add_values<4>(e, part + 2);
     for (; e < problem_.value_width; e += kLanes) add_values<1>(e, part + 2);
   }
