@@ -95,6 +95,39 @@ if tenon_pretrained.found()
   suites += 'examples/pretrained_example'
 endif
 
+# Suites that a build leaves out, each with its reason.
+left_out = {}
+system = host_machine.system()
+if system != 'linux'
+  left_out += {
+    'allocation': 'it replaces the malloc of glibc',
+    'file_faults': 'it replaces the system calls of Linux',
+    'misuse': 'it forks for each call',
+    'quota': 'it is about control groups',
+    'process_state': 'it is about the signals, locales and symbols of glibc',
+    'stack': 'it gives threads stacks of its own, with guard pages',
+    'wide_offsets': 'it maps more memory than the system will promise',
+  }
+endif
+if system == 'windows'
+  left_out += {'fork': 'Windows has no fork'}
+endif
+ffi = dependency('libffi', required: get_option('tests').enabled() and not meson.is_cross_build())
+if not ffi.found()
+  left_out = {'empty': 'it needs libffi', 'misuse': 'it needs libffi'} + left_out
+endif
+emulators = []
+emulators += get_variable('cuda_emulator', [])
+cuda_emulator = emulators
+if emulators.length() == 0
+  foreach path : suites + ['onnx/cuda_onnx']
+    if path.contains('/cuda_')
+      left_out += {path.split('/')[1]: 'it needs the CUDA emulator'}
+    endif
+  endforeach
+endif
+summary(left_out, section: 'Suites left out')
+
 conformance_sources = [
   'conformance/activation.cpp',
   'conformance/adapter.cpp',
@@ -116,7 +149,7 @@ test_args = [
   '-DTEST_DATA="@0@"'.format(meson.current_source_dir() / 'data'),
   '-DBUILD_FOLDER="@0@"'.format(meson.project_build_root()),
 ]
-dl = dependency('dl')
+dl = system == 'windows' ? [] : dependency('dl')
 test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip')]
 
 conformance = executable(
@@ -138,6 +171,9 @@ support = static_library(
 foreach path : suites
   folder = path.split('/')[0]
   name = path.split('/')[1]
+  if name in left_out
+    continue
+  endif
   # A suite that ends in _example runs an example, and may call the examples' support.
   of_example = name.endswith('_example')
   suite = executable(
@@ -168,7 +204,9 @@ executable(
   override_options: unoptimised,
 )
 
-subdir('bench')
+if system == 'linux'
+  subdir('bench')
+endif
 subdir('allocation')
 subdir('onnx')
 subdir('mpi')

@@ -1,3 +1,7 @@
+if 'allocation' in left_out
+  subdir_done()
+endif
+
 test(
   'allocation',
   executable(

@@ -3,7 +3,6 @@ if get_option('optimization') == '0'
   host_args += '-DLIBRARY_IS_UNOPTIMISED'
 endif
 host_includes = include_directories('..')
-ffi = dependency('libffi')
 
 workload = static_library(
   'workload',
@@ -15,9 +14,11 @@ workload = static_library(
 )
 
 host_suites = ['empty', 'fork', 'process_state', 'quota', 'stack', 'threads', 'wide_offsets']
-host_programs = ['large']
+host_programs = system == 'linux' ? ['large'] : []
 foreach name : host_suites
-  host_programs += 'test_' + name
+  if name not in left_out
+    host_programs += 'test_' + name
+  endif
 endforeach
 
 foreach name : host_programs

@@ -1,5 +1,4 @@
-ffi = dependency('libffi', required: get_option('tests'))
-if not ffi.found()
+if 'misuse' in left_out
   subdir_done()
 endif
 

@@ -3,6 +3,9 @@ if not tenon_onnx.found()
 endif
 
 foreach name : ['onnx', 'onnx_limits', 'onnx_training', 'cuda_onnx']
+  if name in left_out
+    continue
+  endif
   test(
     name,
     executable(
