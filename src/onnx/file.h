@@ -8,6 +8,8 @@
 
 namespace tenon_onnx {
 
+namespace os = tenon::os;
+
 class File {
  public:
   explicit File(const std::string& path);
