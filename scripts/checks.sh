@@ -83,11 +83,16 @@ build_in() {
 
 has_nvcc() { PATH=$PATH:/usr/local/cuda/bin command -v nvcc >/dev/null; }
 
-# Builds build/ once, for all the stages that need it. One GPU architecture saves build time.
+has_avx512() { grep -qsw avx512f /proc/cpuinfo; }
+
+# Builds build/ once, for all the stages that need it. To save time, it has one GPU architecture,
+# and only the kernels that this CPU can run.
 need_build() {
-  local cuda=auto
+  local cuda=auto targets=sse4,avx2,avx512
   ! has_nvcc || cuda=enabled
-  once build check "optimised build" build_in build -Dcli=enabled -Dcuda="$cuda" -Dgpu_architectures=90
+  has_avx512 || targets=sse4,avx2
+  once build check "optimised build" build_in build -Dcli=enabled -Dcuda="$cuda" -Dgpu_architectures=90 \
+    -Dvector_targets="$targets"
 }
 
 # Lets pkg-config and the dynamic loader find the libraries in build/, for the rest of the stage.

@@ -23,6 +23,9 @@ UNWANTED = re.compile(r" -fpch-preprocess -include \S+| -Wno-subobject-linkage| 
                       r"| -fvect-cost-model=\S+")
 # A kernel's source is the same for all vector targets.
 ONE_VECTOR_TARGET = "-DHWY_COMPILE_ONLY_EMU128"
+# A source that has such a name, or lies in such a folder: its target, and Zig's headers for that.
+OTHER_SYSTEMS = {"windows": ("x86_64-w64-mingw32", "any-windows-any"),
+                 "macos": ("arm64-apple-macos13", "any-macos-any")}
 
 
 class Job(NamedTuple):
@@ -35,6 +38,17 @@ def sources_in(file: Path) -> list[Path]:
     if not re.search(r"-unity\d+\.\w+$", file.name):
         return [file.resolve()]
     return [Path(name).resolve() for name in re.findall(r"<(.*)>", file.read_text())]
+
+
+def flags_for(system: str, suffix: str) -> tuple[str, ...]:
+    target, headers = OTHER_SYSTEMS[system]
+    zig = subprocess.check_output([ROOT / "packaging/toolchain", "macos-arm64"], text=True).strip()
+    # Zig's C++ library needs a later Clang than clang-tidy is.
+    library = Path(shutil.which("clang-tidy") or "").resolve().parents[1] / "include/c++/v1"
+    language = ["-std=c++20", f"-isystem{library}"] if suffix == ".cpp" else []
+    return (f"--target={target}", "-nostdlibinc", *language, "-idirafter",
+            f"{zig}/ziglang/lib/libc/include/{headers}", "-idirafter", "/usr/include",
+            *(f"-I{ROOT}/{folder}" for folder in ("include", "src", "tests")))
 
 
 def plan(build: Path, wanted: set[Path]) -> list[Job]:
@@ -51,6 +65,12 @@ def plan(build: Path, wanted: set[Path]) -> list[Job]:
                 batches[tuple(words[first_flag:]), batch].append(source)
     jobs = [Job(sources, flags) for (flags, _), sources in batches.items()]
     unbuilt = wanted.difference(*batches.values())
+    for system in OTHER_SYSTEMS:
+        theirs = {source for source in unbuilt if system in (source.parent.name, source.stem)}
+        unbuilt -= theirs
+        for suffix in {source.suffix for source in theirs}:
+            jobs.append(Job(sorted(source for source in theirs if source.suffix == suffix),
+                            flags_for(system, suffix)))
     jobs += [Job([source], (f"-I{ROOT}/include",)) for source in sorted(unbuilt)]
     return sorted(jobs, key=lambda job: -sum(source.stat().st_size for source in job.sources))
 
@@ -58,7 +78,7 @@ def plan(build: Path, wanted: set[Path]) -> list[Job]:
 def passes(build: Path, number: int, job: Job) -> bool:
     file = job.sources[0]
     if len(job.sources) > 1:
-        file = build / f"tidy/batch{number}.cpp"
+        file = build / f"tidy/batch{number}{file.suffix}"
         file.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in job.sources))
     ours = rf"^({re.escape(str(ROOT))}/|(\.\./)+)(include|src|cuda|tests|examples)/"
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy",

@@ -7,7 +7,7 @@ schedule sanitize 20
 need_sanitized_build() {
   local widest=avx2 flags='-fno-sanitize-recover=all'
   [[ -n ${TENON_TEST_THOROUGH-} ]] || flags+=' -fno-sanitize=null,alignment,vptr,object-size,pointer-overflow'
-  ! grep -qsw avx512f /proc/cpuinfo || widest=avx512
+  ! has_avx512 || widest=avx512
   once sanitized-build check "sanitized build" build_in build/sanitize -Db_sanitize=address,undefined \
     -Doptimization=0 -Dcli=disabled -Dvector_targets="$widest" -Dcpp_args="$flags"
 }

@@ -4,7 +4,7 @@ schedule style 80 clang-format shellcheck flake8 mypy
 
 # scripts_for PATTERN INTERPRETER: the files of that name, and those that start with that #! line.
 scripts_for() {
-  { sources "$1" && grep -rlIE "^#!.*\b$2" scripts .ci tests bindings/generate; } | sort -u
+  { sources "$1" && grep -rlIE "^#!.*\b$2" scripts packaging .ci tests bindings/generate; } | sort -u
 }
 
 # on_files LIST COMMAND...

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # clang-tidy on all C and C++, but for what the bindings generate.
-schedule tidy 30 clang-tidy
+schedule tidy 30 clang-tidy libc++-dev python3-pip
 
-tidy_sources() { sources '*.c' '*.cpp' | grep -v ^bindings/ | xargs scripts/tidy.py build; }
+tidy_sources() { sources '*.c' '*.cpp' | grep -vE '^(bindings|subprojects)/' | xargs scripts/tidy.py build; }
 
 # In a batch no source is the main file, which is all that clang-tidy reports on by default.
 tidy_sees_into_a_batch() (

@@ -9,7 +9,12 @@
 #include "support/calls.h"
 
 // The valid calls of one function that get extreme values, unless TENON_TEST_THOROUGH asks for all.
+// Under the sanitizers, a second valid call would add minutes.
+#if defined(__SANITIZE_ADDRESS__)
+enum { VALID_CALLS = 1 };
+#else
 enum { VALID_CALLS = 2 };
+#endif
 
 static void finish(call* c) {
   end_call(c);

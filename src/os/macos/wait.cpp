@@ -20,7 +20,7 @@ Room& room_of(const std::atomic<uint32_t>& word) noexcept {
 }
 
 [[gnu::constructor]] void empty_rooms_after_forks() {
-  pthread_atfork(nullptr, nullptr, [] { std::ranges::fill(rooms, Room{}); });
+  pthread_atfork(nullptr, nullptr, [] { std::fill_n(rooms, std::size(rooms), Room{}); });
 }
 
 }  // namespace

@@ -57,9 +57,9 @@ std::string narrow(std::wstring_view text) {
 }
 
 std::wstring system_path(const std::string& path) {
-  const std::wstring given = wide(path);
+  std::wstring given = wide(path);
   if (given.empty() || given.starts_with(LR"(\\?\)")) return given;
-  const std::wstring full = text_from([&](wchar_t* into, DWORD room) {
+  std::wstring full = text_from([&](wchar_t* into, DWORD room) {
     return GetFullPathNameW(given.c_str(), room, into, nullptr);
   });
   // The second is a device, such as NUL.
