@@ -7,7 +7,12 @@ if not (zlib.found() and tenon_segment.found())
 endif
 
 example_args = ['-D_XOPEN_SOURCE=700']
-example_dependencies = [tenon, math, zlib, tenon_segment]
+# The suites run them from a folder beside an archive's libraries.
+example_runtime = declare_dependency(
+  link_args: runtime_args + (self_contained and system == 'linux' ? ['-Wl,-rpath,$ORIGIN/../lib'] : []),
+)
+# MinGW keeps its clocks in the library of threads.
+example_dependencies = [tenon, math, threads, zlib, tenon_segment, example_runtime]
 example_support = declare_dependency(
   link_with: static_library(
     'support',

@@ -1,6 +1,5 @@
 #include "dataset.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +12,10 @@
 
 enum { kIdxBytes = 0x800, kMaxCount = 1000000 };
 
+static uint32_t big_endian(const uint8_t* bytes) {
+  return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
 // An IDX file is a big-endian header (a tag with the rank, then the sizes) and the bytes.
 static tn_tensor* read_idx(tn_scope* scope, const char* folder, const char* part, bool images,
                            int64_t* count) {
@@ -24,13 +27,13 @@ static tn_tensor* read_idx(tn_scope* scope, const char* folder, const char* part
     die("cannot open %s: %s. Debian's dataset-fashion-mnist has the data.", path, strerror(errno));
   }
   const size_t rank = images ? 3 : 1;
-  uint32_t header[4];
+  uint8_t header[4][4];
   if (gzfread(header, sizeof *header, rank + 1, file) != rank + 1 ||
-      ntohl(header[0]) != kIdxBytes + rank ||
-      (images && (ntohl(header[2]) != kSide || ntohl(header[3]) != kSide))) {
+      big_endian(header[0]) != kIdxBytes + rank ||
+      (images && (big_endian(header[2]) != kSide || big_endian(header[3]) != kSide))) {
     die("%s is not an IDX file of %s", path, images ? "28x28 images" : "labels");
   }
-  *count = ntohl(header[1]);
+  *count = big_endian(header[1]);
   if (*count < 1 || *count > kMaxCount) die("%s must hold 1 to %d items", path, kMaxCount);
 
   const size_t size = (size_t)*count * (images ? kSide * kSide : 1);

@@ -38,7 +38,7 @@ double element(const tn_tensor* tensor, int64_t index) {
 
 void* allocate(size_t count, size_t size) {
   void* memory = calloc(count ? count : 1, size);
-  if (!memory) die("there is no memory for %zu items of %zu bytes", count, size);
+  if (!memory) die("there is no memory for %.0f bytes", (double)count * (double)size);
   return memory;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <tenon.h>
 #include <tenon/segment.h>
 #include <unistd.h>
@@ -236,12 +237,15 @@ int main(int argc, char** argv) {
     }
   }
   if (s.patch % kSizeMultiple != 0) die("--patch must be a multiple of %d", kSizeMultiple);
-  setvbuf(stdout, NULL, _IOLBF, 0);
+  setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
   tn_scope* scope;
   CHECK(tn_scope_create(&scope));
   team_join(scope);
   const bool leads = team_rank() == 0;
-  if (leads && access(s.output, W_OK | X_OK) != 0) die("%s is not a folder to write in", s.output);
+  struct stat output;
+  if (leads &&
+      (stat(s.output, &output) != 0 || !S_ISDIR(output.st_mode) || access(s.output, W_OK) != 0))
+    die("%s is not a folder to write in", s.output);
   if (argc - optind == 2) {
     s.image = argv[optind];
     s.mask = argv[optind + 1];
