@@ -1,7 +1,6 @@
 // Files made by hand, for the suites that read them.
 #pragma once
 
-#include <dirent.h>
 #include <string.h>
 #include <tenon/files.h>
 
@@ -45,10 +44,13 @@ static inline const char* pickled(const char* opcodes, size_t size) {
   return temp_path("made");
 }
 
+static inline void count_name(const char* name, void* count) {
+  (void)name;
+  ++*(int*)count;
+}
+
 static inline int files_in_folder(void) {
-  DIR* folder = opendir(temp_path("."));
-  int count = -2;
-  while (readdir(folder)) ++count;
-  closedir(folder);
+  int count = 0;
+  assert_true(list_folder(temp_path("."), count_name, &count));
   return count;
 }

@@ -1,10 +1,7 @@
 // A cap on the memory of the running test.
 #pragma once
 
-#include <stdio.h>
-#include <sys/resource.h>
 #include <tenon.h>
-#include <unistd.h>
 
 #include "support/test.h"
 
@@ -17,10 +14,8 @@ enum { SANITIZED = 0 };
 
 enum { MB = 1 << 20, MILLION = 1000000 };
 
-static struct rlimit usual_limit;
-
 static inline void lift_cap(void) {
-  setrlimit(RLIMIT_AS, &usual_limit);
+  lift_growth_cap();
   tn_error_destroy(tn_memory_set_max_bytes(0));
 }
 
@@ -28,13 +23,7 @@ static inline void lift_cap(void) {
 static inline void cap_memory(size_t bytes) {
   // A worker's stack and heap would count.
   OK(tn_device_set_threads(NULL, 1));
-  if (usual_limit.rlim_max == 0) assert_int_equal(getrlimit(RLIMIT_AS, &usual_limit), 0);
   at_test_end(lift_cap);
   OK(tn_memory_set_max_bytes((int64_t)bytes / 4));
-  FILE* file = fopen("/proc/self/statm", "r");
-  unsigned long pages = 0;
-  assert_int_equal(fscanf(file, "%lu", &pages), 1);
-  fclose(file);
-  const struct rlimit cap = {pages * sysconf(_SC_PAGESIZE) + bytes, usual_limit.rlim_max};
-  if (!SANITIZED) assert_int_equal(setrlimit(RLIMIT_AS, &cap), 0);
+  if (!SANITIZED) assert_true(cap_growth(bytes));
 }

@@ -37,6 +37,8 @@ suites = [
   'io/file_limits',
   'io/files',
   'io/module_file',
+  'io/paths',
+  'io/posix_files',
   'io/releases',
   'io/training_state',
   'loading/data_loader',
@@ -97,7 +99,6 @@ endif
 
 # Suites that a build leaves out, each with its reason.
 left_out = {}
-system = host_machine.system()
 if system != 'linux'
   left_out += {
     'allocation': 'it replaces the malloc of glibc',
@@ -106,15 +107,17 @@ if system != 'linux'
     'quota': 'it is about control groups',
     'process_state': 'it is about the signals, locales and symbols of glibc',
     'stack': 'it gives threads stacks of its own, with guard pages',
-    'wide_offsets': 'it maps more memory than the system will promise',
   }
 endif
 if system == 'windows'
-  left_out += {'fork': 'Windows has no fork'}
+  left_out += {'fork': 'Windows has no fork', 'posix_files': 'it is about named pipes, permission bits and rlimits'}
 endif
-ffi = dependency('libffi', required: get_option('tests').enabled() and not meson.is_cross_build())
+ffi = dependency('libffi', required: get_option('tests').enabled() and not self_contained)
 if not ffi.found()
   left_out = {'empty': 'it needs libffi', 'misuse': 'it needs libffi'} + left_out
+endif
+if not tenon_mpi.found()
+  left_out += {'group': 'it needs MPI'}
 endif
 emulators = []
 emulators += get_variable('cuda_emulator', [])
@@ -127,6 +130,8 @@ if emulators.length() == 0
   endforeach
 endif
 summary(left_out, section: 'Suites left out')
+# For scripts/check-targets.
+configure_file(output: 'left_out.txt', configuration: left_out)
 
 conformance_sources = [
   'conformance/activation.cpp',
@@ -144,18 +149,35 @@ conformance_sources = [
 
 # Test code spends its time in the library, so optimising it would only slow the build.
 unoptimised = ['optimization=0']
+data_folder = meson.current_source_dir() / 'data'
+build_folder = meson.project_build_root()
+runtime_paths = []
+if self_contained
+  # scripts/check-targets puts these suites into an unpacked archive, and runs them from its root.
+  data_folder = 'tests/data'
+  build_folder = '.'
+  if system == 'darwin'
+    runtime_paths += '-Wl,-rpath,@loader_path/../../lib'
+  elif system == 'linux'
+    runtime_paths += '-Wl,-rpath,$ORIGIN/../lib:$ORIGIN/../../lib'
+  endif
+endif
 test_args = [
   '-D_XOPEN_SOURCE=700',
-  '-DTEST_DATA="@0@"'.format(meson.current_source_dir() / 'data'),
-  '-DBUILD_FOLDER="@0@"'.format(meson.project_build_root()),
+  '-DTEST_DATA="@0@"'.format(data_folder),
+  '-DBUILD_FOLDER="@0@"'.format(build_folder),
+  '-DHAS_CUDA_EMULATOR=@0@'.format(emulators.length()),
 ]
+# The system's own extensions.
+system_args = system == 'darwin' ? '-D_DARWIN_C_SOURCE' : '-D_GNU_SOURCE'
 dl = system == 'windows' ? [] : dependency('dl')
-test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip')]
+runtime = declare_dependency(link_args: runtime_args + runtime_paths)
+test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip'), runtime]
 
 conformance = executable(
   'conformance',
   conformance_sources,
-  dependencies: [tenon, json, dl],
+  dependencies: [tenon, json, dl, runtime],
   override_options: unoptimised + batched,
 )
 
@@ -163,8 +185,16 @@ foreign_plugin = shared_module('foreign_plugin', 'fixtures/foreign_plugin.c', na
 
 support = static_library(
   'support',
-  ['support/calls.c', 'support/cuda.c', 'support/gradients.c', 'support/modules.c', 'support/tensors.c'],
-  c_args: test_args,
+  [
+    'support/calls.c',
+    'support/cuda.c',
+    'support/files.c',
+    'support/gradients.c',
+    'support/modules.c',
+    'support/tensors.c',
+    'support' / (system == 'windows' ? 'windows' : 'posix') / 'system.c',
+  ],
+  c_args: [test_args, system_args],
   dependencies: test_dependencies,
 )
 
@@ -204,7 +234,7 @@ executable(
   override_options: unoptimised,
 )
 
-if system == 'linux'
+if system == 'linux' and not self_contained
   subdir('bench')
 endif
 subdir('allocation')

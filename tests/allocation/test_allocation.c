@@ -337,6 +337,7 @@ static void train_and_infer_on_cuda(const char* json) {
 }
 
 static void the_cuda_back_end_passes_the_error_on(void) {
+  if (!HAS_CUDA_EMULATOR) skip();
   static const char kPlugin[] = BUILD_FOLDER "/cuda/libtenon_cuda_emulator.so";
   setenv("TENON_CUDA_PLUGIN", kPlugin, 1);
   emulator = NEW(device, tn_device_create_cuda(0, OUT));

@@ -4,9 +4,7 @@ import gzip
 import json
 import math
 import os
-import pty
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -17,15 +15,15 @@ from pathlib import Path
 from typing import Any
 
 import files
+import system
 from files import Array, Json, counting
 
 ROOT = Path(__file__).resolve().parents[2]
-TENON = os.path.abspath(sys.argv[1])
 
 
 def start(line: str, **options: Any) -> "subprocess.Popen[Any]":
     streams: Json = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.Popen([TENON, *line.split()], **streams)
+    return subprocess.Popen([*system.COMMAND, *line.split()], **streams)
 
 
 def succeeds(line: str, **options: Any) -> str:
@@ -105,7 +103,7 @@ def test_the_manuals_name_every_flag_and_no_other() -> None:
     assert "--overlap" in flags
     manual = ["docs/reference/command.md", "docs/guides/segmentation.md"]
     for pages in [["src/cli/tenon.1"], manual]:
-        text = "".join((ROOT / page).read_text() for page in pages).replace("\\-", "-")
+        text = "".join((ROOT / page).read_text("utf-8") for page in pages).replace("\\-", "-")
         assert set(re.findall(r"--\w[\w-]+", text)) == flags
 
 
@@ -143,9 +141,24 @@ def test_names_stay_text() -> None:
     assert succeeds("inspect w --json").isascii()
     listed = report("inspect w")
     assert listed["tensors"][0]["name"] == name and listed["metadata"] == {"note": "\a"}
-    assert report("convert w o\udcff")["path"] == "o\ufffd"
-    fails("inspect no\x1b\udcff", 1, "no")
+    fails("inspect no\x1b", 1, "no")
     fails("bench w", 1, "no layers")
+
+
+def test_paths_are_utf8_and_may_be_long() -> None:
+    write("w", files.safetensors({"w": counting(2, 3)}, {}))
+    name = "/".join(["donn\u00e9es\u6a21\U0001f9e0", *["a" * 60] * 5])
+    os.makedirs(name)
+    assert report(f"convert w {name}/\u00e5")["path"] == f"{name}/\u00e5"
+    assert os.listdir(name) == ["\u00e5"]
+    assert report(f"inspect {name}/\u00e5")["tensors"][0]["name"] == "w"
+
+
+def test_a_path_may_be_any_bytes() -> None:
+    system.need(system.IS_LINUX, "other systems allow only Unicode")
+    write("w", files.safetensors({"w": counting(2, 3)}, {}))
+    assert report("convert w o\udcff")["path"] == "o\ufffd"
+    fails("inspect no\udcff", 1, "no")
 
 
 def test_arrays_are_read_as_people_save_them() -> None:
@@ -326,12 +339,12 @@ def test_a_failed_write_changes_no_file() -> None:
     write("old.npy", b"old")
     run = "run m --input a.npy b.npy --output old.npy "
     fails(run + "missing/y.npy", 1, "missing/y.npy")
+    system.need(system.IS_LINUX, "it needs /dev/full")
     with open("/dev/full", "wb") as full:
         fails(run + "new.npy", 1, "standard output", stdout=full)
     write("a.npy", files.npy(counting(1, 1, 2)))
     # There is room for the first output, but not the second.
-    fails(run + "y.nii", 1, "y.nii: cannot write",
-          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)))
+    fails(run + "y.nii", 1, "y.nii: cannot write", **system.with_room_for(200))
     os.chmod("old.npy", 0o640)
     os.symlink("old.npy", "link.npy")
     reader, writer = os.pipe()
@@ -350,8 +363,7 @@ def test_a_full_disk_leaves_the_old_file() -> None:
         succeeds(line)
         room = os.path.getsize(name) - 1
         write(name, b"old")
-        fails(line, 1, f"{name}: cannot write",
-              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+        fails(line, 1, f"{name}: cannot write", **system.with_room_for(room))
 
 
 def test_a_terminal_sees_progress_and_can_interrupt() -> None:
@@ -359,10 +371,9 @@ def test_a_terminal_sees_progress_and_can_interrupt() -> None:
     write("x.npy", files.npy(counting(1, 1, 600, 600)))
     write("y.npy", b"old")
     before = folder()
-    screen, terminal = pty.openpty()
+    screen, terminal = system.open_terminal()
     process = start("run m --input x.npy --output y.npy --threads 1 --window 300,300 "
-                    "--overlap 0.999", stderr=terminal,
-                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+                    "--overlap 0.999", stderr=terminal, **system.INTERRUPTIBLE)
     os.close(terminal)
     shown = b""
     while b"running" not in shown:
@@ -481,10 +492,14 @@ def main(tests: dict[str, Any]) -> int:
             try:
                 tests[name]()
                 print(f"ok {number} - {name}")
+            except system.Skipped as reason:
+                print(f"ok {number} - {name} # SKIP {reason}")
             except Exception:
                 failed = True
                 print(f"not ok {number} - {name}")
                 print(re.sub("(?m)^", "# ", traceback.format_exc().rstrip()))
+            # Windows cannot remove the working folder.
+            os.chdir(ROOT)
     return int(failed)
 
 

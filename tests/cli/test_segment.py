@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import pty
 import shutil
 import signal
 import struct
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import files
+import system
 from files import Array, counting
 from test_command import ROOT, fails, folder, main, report, start, succeeds, write
 
@@ -83,6 +83,7 @@ def test_a_batch_skips_finished_cases_and_goes_past_bad_ones() -> None:
 
 
 def test_a_dicom_series_is_sorted_scaled_and_placed() -> None:
+    system.need(system.HAS_ITK, "it needs ITK")
     write_passing_model()
     os.mkdir("ct")
     for name, height in [("IM2", 5), ("IM10", 8), ("IM1", 11)]:
@@ -118,13 +119,14 @@ def test_a_pair_of_header_and_image_opens_by_either_name() -> None:
 def test_damaged_scans_are_refused() -> None:
     write_passing_model()
     write("x.nii", files.nifti(Array([20, 20, 20], [i * i % 7 for i in range(8000)])))
+    write("z.nii", files.nifti(counting(2, 1, 1)))
+    fails(FIND + "x.nii z.nii", 1, "z.nii has 2 x 1 x 1")
+    system.need(system.HAS_ITK, "it needs ITK")
     for name in ("x.nrrd", "x.mha"):
         succeeds(FIND.replace("y.nii", name) + "x.nii")
         write(name, Path(name).read_bytes()[:-30])
         process = start(FIND + name)
         assert name in process.communicate()[1].decode() and process.returncode == 1, name
-    write("z.nii", files.nifti(counting(2, 1, 1)))
-    fails(FIND + "x.nii z.nii", 1, "z.nii has 2 x 1 x 1")
 
 
 def test_wrong_usage_says_what_is_needed() -> None:
@@ -144,9 +146,9 @@ def test_progress_shows_the_time_left_and_an_interrupt_leaves_no_file() -> None:
     write_passing_model()
     write("x.nii", files.nifti(counting(2, 2, 2)))
     before = folder()
-    screen, terminal = pty.openpty()
+    screen, terminal = system.open_terminal()
     process = start(FIND + "x.nii --spacing 0.004 --mirroring --picture", stderr=terminal,
-                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+                    **system.INTERRUPTIBLE)
     os.close(terminal)
     shown = b""
     while b" left" not in shown:

@@ -17,8 +17,7 @@ static const char* run_case(int status, const char* fields) {
   for (char* quote; (quote = strchr(json, '\''));) *quote = '"';
   write_file(temp_path("cases.json"), json, strlen(json));
   OK(tn_tensor_file_save(tensors, temp_path("cases.safetensors"), TN_FILE_FORMAT_SAFETENSORS));
-  return run_program(
-      status, format_text("'%s/tests/conformance' '%s'", BUILD_FOLDER, temp_path("cases.json")));
+  return run_built(status, "tests/conformance", format_text("'%s'", temp_path("cases.json")));
 }
 
 static void expect_pass(const char* fields) {
@@ -128,9 +127,9 @@ static void counts_unreadable_files_and_cases_as_failed(void) {
   start_case(VECTOR(TN_FLOAT32, 1));
   expect_fail("]", "parse error");
   expect_fail("'type': 'ReLU'", "tolerance");
-  const char* command =
-      format_text("'%s/tests/conformance' '%s'", BUILD_FOLDER, temp_path("absent.json"));
-  ASSERT_CONTAINS(run_program(1, command), "cannot open the file\n0 passed, 1 failed\n");
+  const char* absent = format_text("'%s'", temp_path("absent.json"));
+  ASSERT_CONTAINS(run_built(1, "tests/conformance", absent),
+                  "cannot open the file\n0 passed, 1 failed\n");
 }
 
 static const char* run_on_cuda(int status, const char* plugin) {
@@ -141,6 +140,7 @@ static const char* run_on_cuda(int status, const char* plugin) {
 }
 
 static void runs_on_cuda_or_fails_and_says_where(void) {
+  if (!HAS_CUDA_EMULATOR) skip();
   start_case(f32(DIMS(1, 1), DOUBLES(5)));
   put("output/0", f32(DIMS(1, 2), DOUBLES(0, 5)));
   expect_pass(PAD);

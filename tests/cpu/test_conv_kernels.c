@@ -52,14 +52,15 @@ static tn_tensor* random_of(const shape* s, int64_t first, int64_t second, const
   return random_tensor(TN_FLOAT32, sizes, s->rank + 2);
 }
 
+static const char* three(const int64_t* sizes) {
+  return format_text("%dx%dx%d", (int)sizes[0], (int)sizes[1], (int)sizes[2]);
+}
+
 static problem pose(const shape* s) {
   set_context(
-      "batch %ld, %ld groups of %ld to %ld, size %ldx%ldx%ld, kernel %ldx%ldx%ld, stride "
-      "%ldx%ldx%ld, "
-      "padding %ldx%ldx%ld, dilation %ldx%ldx%ld",
-      s->batch, s->groups, s->in, s->out, s->size[0], s->size[1], s->size[2], s->kernel[0],
-      s->kernel[1], s->kernel[2], s->stride[0], s->stride[1], s->stride[2], s->padding[0],
-      s->padding[1], s->padding[2], s->dilation[0], s->dilation[1], s->dilation[2]);
+      "batch %d, %d groups of %d to %d, size %s, kernel %s, stride %s, padding %s, dilation %s",
+      (int)s->batch, (int)s->groups, (int)s->in, (int)s->out, three(s->size), three(s->kernel),
+      three(s->stride), three(s->padding), three(s->dilation));
   const size_t skip = 3 - s->rank;
   problem p;
   p.options = NEW(conv_options, (s->rank == 1   ? tn_conv1d_options_create

@@ -6,10 +6,6 @@
 
 #include "support/test.h"
 
-static const char* run_example(const char* command) {
-  return run_program(0, format_text("'%s/examples'/%s", BUILD_FOLDER, command));
-}
-
 static void assert_prints(const char* output, const char* label, double expected, double within) {
   ASSERT_CONTAINS(output, label);
   if (!(fabs(strtod(strstr(output, label) + strlen(label), NULL) - expected) <= within)) {
@@ -18,14 +14,14 @@ static void assert_prints(const char* output, const char* label, double expected
 }
 
 static void the_oscillator_is_solved(void) {
-  const char* output = run_example("oscillator 12");
+  const char* output = run_built(0, "examples/oscillator", "12");
   assert_prints(output, "step 0: loss ", 1.66607, 1e-4);
   assert_prints(output, "step 1: loss ", 0.389583, 0.02);
   assert_prints(output, "the exact solution: ", 0, 0.02);
 }
 
 static void the_gan_follows_pytorch(void) {
-  const char* output = run_example("gan 3");
+  const char* output = run_built(0, "examples/gan", "3");
   assert_prints(output, "step 0: critic ", -0.0130429, 1e-4);
   assert_prints(output, "step 2: critic ", -0.325729, 2e-3);
   assert_prints(strstr(output, "step 2"), "generator ", 0.026576, 2e-3);

@@ -70,8 +70,8 @@ static const char* write_head(int16_t ni, int16_t nj, int16_t nk, int spoiled) {
 }
 
 static const char* run_unet(int status, const char* options, const char* files) {
-  return run_program(status, format_text("'%s/examples/unet' --output '%s' --patch 16 %s %s",
-                                         BUILD_FOLDER, temp_path(""), options, files));
+  return run_built(status, "examples/unet",
+                   format_text("--output '%s' --patch 16 %s %s", temp_path(""), options, files));
 }
 
 static void learns_a_simple_shape(void) {
@@ -130,14 +130,15 @@ static void explains_bad_options(void) {
   ASSERT_CONTAINS(run_unet(1, "--patch 24", ""), "multiple of 16");
   ASSERT_CONTAINS(run_unet(1, "--colour", ""), "usage: unet");
   ASSERT_CONTAINS(run_unet(1, "", "only.nii"), "both an image and a mask");
-  ASSERT_CONTAINS(run_unet(1, "--output", temp_path("absent")), "not a folder");
+  ASSERT_CONTAINS(run_unet(1, "--output", format_text("'%s'", temp_path("absent"))),
+                  "not a folder");
 }
 
 static void a_results_folder_segments_a_scan(void) {
   const char* folder = TEST_DATA "/nnunet/flat";
-  const char* command = format_text("'%s/examples/segment' '%s' '%s/scan_0000.nii.gz' '%s'",
-                                    BUILD_FOLDER, folder, folder, temp_path("mask.nii"));
-  ASSERT_CONTAINS(run_program(0, command), "label 1: ");
+  const char* arguments =
+      format_text("'%s' '%s/scan_0000.nii.gz' '%s'", folder, folder, temp_path("mask.nii"));
+  ASSERT_CONTAINS(run_built(0, "examples/segment", arguments), "label 1: ");
   assert_memory_equal((const char*)read_file(temp_path("mask.nii"), NULL) + 344, "n+1", 4);
 }
 

@@ -13,7 +13,7 @@ static tn_tensor* at(const tn_tensor* x, int64_t i) { return TENSOR(tn_select(x,
 
 // Zeros, but for a 1 at the start and a 7 next to the end.
 static tn_tensor* marked(tn_dtype dtype) {
-  tn_tensor* x = sparse_zeros(dtype, MADV_HUGEPAGE, (int64_t[]){1}, DIMS(kCount));
+  tn_tensor* x = sparse_zeros(dtype, kLargePages, (int64_t[]){1}, DIMS(kCount));
   OK(tn_tensor_fill_inplace(at(x, 0), 1));
   OK(tn_tensor_fill_inplace(at(x, -2), 7));
   return x;
@@ -95,7 +95,7 @@ static void check_image_layer(const char* type, const char* options, int64_t cha
   const char* json = format_text("{\"type\": \"%s\", \"options\": {%s}}", type, options);
   const tn_module* module = MODULE(tn_module_from_json(json, NULL, OUT));
   const tn_tensor* x =
-      sparse_zeros(TN_FLOAT32, MADV_HUGEPAGE, (int64_t[]){kCount, 1, kColumns, channels},
+      sparse_zeros(TN_FLOAT32, kLargePages, (int64_t[]){kCount, 1, kColumns, channels},
                    DIMS(1, channels, kRows, kColumns / channels));
   assign(last_corner(x, 16), random_tensor(TN_FLOAT32, DIMS(1, channels, 16, 16)));
   const tn_tensor* expected = infer(module, row_major(last_corner(x, 32)));

@@ -25,21 +25,21 @@ static int status_of_child(job_fn job, uint64_t expected) {
   return status;
 }
 
-static uint64_t digest_of_all;
+static uint64_t first_digest;
 
 static tn_error* exercise_and_fork_again(uint64_t* digest) {
   TRY(exercise_all(digest));
-  *digest += (uint64_t)status_of_child(exercise_all, digest_of_all);
+  *digest += (uint64_t)status_of_child(exercise_all, first_digest);
   return NULL;
 }
 
 static void children_work_after_the_pool_and_openblas_have_run(void) {
   OK(tn_device_set_threads(NULL, 3));
-  OK(exercise_all(&digest_of_all));
-  assert_int_equal(status_of_child(exercise_and_fork_again, digest_of_all), 0);
+  OK(exercise_all(&first_digest));
+  assert_int_equal(status_of_child(exercise_and_fork_again, first_digest), 0);
   uint64_t afterwards = 0;
   OK(exercise_all(&afterwards));
-  assert_int_equal(afterwards, digest_of_all);
+  assert_int_equal(afterwards, first_digest);
 }
 
 static struct {

@@ -15,7 +15,7 @@ static tn_tensor* spread(const tn_tensor* x, size_t dim, size_t inner) {
     strides[i] = i == dim ? kFar : i == inner ? 1 : step;
     if (i != dim && i != inner) step *= sizes[i];
   }
-  tn_tensor* copy = sparse_zeros(dtype_of(x), MADV_NOHUGEPAGE, strides, DIMS_OF(x));
+  tn_tensor* copy = sparse_zeros(dtype_of(x), kSmallPages, strides, DIMS_OF(x));
   OK(tn_tensor_copy_inplace(copy, x));
   return copy;
 }
@@ -111,7 +111,7 @@ static void matmul_takes_strides_that_openblas_cannot(void) {
 }
 
 static void views_count_past_32_bits(void) {
-  const tn_tensor* x = sparse_zeros(TN_UINT8, MADV_NOHUGEPAGE, (int64_t[]){1}, DIMS(kFar));
+  const tn_tensor* x = sparse_zeros(TN_UINT8, kSmallPages, (int64_t[]){1}, DIMS(kFar));
   OK(tn_tensor_fill_inplace(TENSOR(tn_select(x, 0, kFar - 2, OUT)), 5));
   const tn_tensor* rows = TENSOR(tn_reshape(x, DIMS(-1, 2), OUT));
   ASSERT_SHAPE(rows, kFar / 2, 2);

@@ -24,3 +24,9 @@ tn_error* digest_tensor(const tn_tensor* tensor, uint64_t* digest);
 tn_error* exercise(const sample_layer* layer, tn_dtype dtype, uint64_t* digest);
 // Every layer, in float32 and float64.
 tn_error* exercise_all(uint64_t* digest);
+
+static inline uint64_t digest_of_all(void) {
+  uint64_t digest = 0;
+  OK(exercise_all(&digest));
+  return digest;
+}

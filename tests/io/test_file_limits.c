@@ -2,12 +2,16 @@
 // memory that is far below what it asks for.
 #include <stdio.h>
 #include <tenon/device.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include "file_helpers.h"
 #include "memory_cap.h"
 #include "module_helpers.h"
+
+static char* append(char* end, const char* text) {
+  const size_t length = strlen(text);
+  return (char*)memcpy(end, text, length + 1) + length;
+}
 
 // `before`, then `item` that many times with its number and the next for any %d, and then `after`.
 // A single quote stands for a double one.
@@ -15,10 +19,10 @@ static char* repeated(const char* before, const char* item, int count, const cha
   const bool numbered = strchr(item, '%');
   char* text =
       scratch(strlen(before) + (strlen(item) + (numbered ? 16 : 0)) * count + strlen(after) + 1, 1);
-  char* end = stpcpy(text, before);
+  char* end = append(text, before);
   for (int i = 0; i < count; ++i)
-    end = numbered ? end + sprintf(end, item, i, i + 1) : stpcpy(end, item);
-  stpcpy(end, after);
+    end = numbered ? end + sprintf(end, item, i, i + 1) : append(end, item);
+  append(end, after);
   for (char* quote = strchr(text, '\''); quote; quote = strchr(quote, '\'')) *quote = '"';
   return text;
 }
@@ -26,9 +30,9 @@ static char* repeated(const char* before, const char* item, int count, const cha
 static const char* json(const char* text) { return repeated(text, "", 0, ""); }
 
 // A file of those bytes and then a hole.
-static const char* sparse(const char* name, const void* bytes, size_t size, off_t length) {
+static const char* sparse(const char* name, const void* bytes, size_t size, int64_t length) {
   write_file(temp_path(name), bytes, size);
-  assert_int_equal(truncate(temp_path(name), length), 0);
+  assert_true(resize_file(temp_path(name), length));
   return temp_path(name);
 }
 
@@ -84,7 +88,7 @@ static void entries_are_counted(void) {
   cap_memory(400 * MB);
   LOAD_FAILS(safetensors(tensors, 0), LIMIT, "more than 1000000 tensors");
   LOAD_FAILS(safetensors(metadata, 0), LIMIT, "more than 1000000 entries");
-  LOAD_FAILS(sparse("index", index, strlen(index), (off_t)strlen(index)), LIMIT,
+  LOAD_FAILS(sparse("index", index, strlen(index), (int64_t)strlen(index)), LIMIT,
              "more than 1000000 tensors");
 }
 

@@ -1,8 +1,5 @@
 // tests/fixtures/make_tensor_files.py wrote the files that FIXTURE names.
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <tenon/buffer.h>
 #include <tenon/containers.h>
 #include <tenon/error.h>
@@ -13,7 +10,6 @@
 #include <tenon/module.h>
 #include <tenon/monitor.h>
 #include <tenon/tensor.h>
-#include <unistd.h>
 
 #include "file_helpers.h"
 
@@ -159,7 +155,7 @@ static void python_values_are_read_but_never_run(void) {
                         "0.weight 0.bias");
     assert_string_equal(names(NEW(tensors, tn_tensor_file_tensors(file, "ema.0.", OUT))),
                         "weight bias");
-    assert_int_not_equal(access("pickle-was-run", F_OK), 0);
+    assert_false(path_exists("pickle-was-run"));
   }
   // How Python 2 pickles OrderedDict(a=5).
   assert_string_equal(
@@ -205,8 +201,6 @@ static void other_files_are_named_for_what_they_are(void) {
   LOAD_FAILS(pickled(BYTES("cmine\nTrainer\n)\x81")), FORMAT, "pickled Python object");
   LOAD_FAILS(TEST_DATA, IO, "directory");
   LOAD_FAILS(temp_path("absent"), IO, "absent: cannot open the file");
-  assert_int_equal(mkfifo(temp_path("pipe"), 0600), 0);
-  LOAD_FAILS(temp_path("pipe"), IO, "not a regular file");
   write_file(temp_path("empty"), "", 0);
   LOAD_FAILS(temp_path("empty"), FORMAT, "the file is empty");
   refuses(BYTES("version https://git-lfs.github.com/spec/v1\noid sha256:00\n"), TN_ERROR_FORMAT,
@@ -311,13 +305,18 @@ static const char* index_of(const char* weight_map) {
 }
 
 static void shards_stay_inside_the_folder(void) {
-  assert_int_equal(symlink(FIXTURE("shard-1.safetensors"), temp_path("linked")), 0);
+  // A download cache keeps links to files in another folder.
+  const char* shard = format_text("%s/shard", temp_folder("blobs"));
+  if (!is_possible(make_link(shard, temp_path("linked")))) shard = temp_path("linked");
+  copy_path(FIXTURE("shard-1.safetensors"), shard);
   ASSERT_SAME(get(load(index_of("\"0.weight\": \"./linked\"")), "0.weight"), matrix());
   LOAD_FAILS(index_of("\"0.bias\": \"linked\""), FORMAT, "shard \"linked\": it lacks \"0.bias\"");
   LOAD_FAILS(index_of("\"a\": \"absent\""), IO, "shard \"absent\": cannot open");
   LOAD_FAILS(index_of("\"a\": \"x/../../linked\""), FORMAT, "inside the index's folder");
   LOAD_FAILS(index_of(format_text("\"0.weight\": \"%s\"", temp_path("linked"))), FORMAT,
              "inside the index's folder");
+  LOAD_FAILS(index_of("\"a\": \"x\\\\..\\\\..\\\\linked\""), FORMAT, "inside the index's folder");
+  LOAD_FAILS(index_of("\"a\": \"C:linked\""), FORMAT, "inside the index's folder");
   LOAD_FAILS(index_of("\"a\": \"index\""), FORMAT, "cannot be a shard");
   LOAD_FAILS(index_of("\"a\": 1"), FORMAT, "names of files");
   LOAD_FAILS(index_of(""), FORMAT, "no weight_map");
@@ -415,36 +414,11 @@ static void a_npy_file_is_the_one_that_numpy_writes(void) {
                   "'|u1', 'fortran_order': False, 'shape': (1,)");
 }
 
-static void a_save_follows_links_and_keeps_permissions(void) {
-  const char *target = temp_path("target"), *link = temp_path("link");
-  assert_int_equal(symlink("target", link), 0);
-  const mode_t mask = umask(027);
-  OK(tn_tensor_save(VECTOR(TN_FLOAT32, 1), link, TN_FILE_FORMAT_NPY));
-  umask(mask);
-  struct stat status;
-  assert_true(stat(target, &status) == 0 && (status.st_mode & 0777) == 0640);
-  assert_int_equal(chmod(target, 0604), 0);
-  OK(tn_tensor_save(matrix(), link, TN_FILE_FORMAT_NPY));
-  assert_true(stat(target, &status) == 0 && (status.st_mode & 0777) == 0604);
-  assert_true(lstat(link, &status) == 0 && S_ISLNK(status.st_mode));
-  ASSERT_SAME(TENSOR(tn_tensor_load(target, OUT)), matrix());
-  assert_int_equal(files_in_folder(), 2);
-}
-
 static void a_failed_save_leaves_the_old_file(void) {
   const char* path = temp_path("a");
   const tn_code invalid = TN_ERROR_INVALID_ARGUMENT;
   OK(tn_tensor_save(matrix(), path, TN_FILE_FORMAT_SAFETENSORS));
   tn_tensor* large = counting_tensor(TN_FLOAT32, DIMS(10000));
-  for (tn_file_format format = TN_FILE_FORMAT_SAFETENSORS; format <= TN_FILE_FORMAT_NPZ; ++format) {
-    struct rlimit usual;
-    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
-    signal(SIGXFSZ, SIG_IGN);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, usual.rlim_max}), 0);
-    tn_error* error = tn_tensor_save(large, path, format);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
-    FAILS(error, TN_ERROR_IO, "cannot write the file");
-  }
   FAILS(tn_tensor_save(large, path, TN_FILE_FORMAT_TORCH), TN_ERROR_UNIMPLEMENTED, "only read");
   FAILS(tn_tensor_save(large, path, 9), invalid, "tn_file_format");
   FAILS(tn_tensor_save(VECTOR(TN_BFLOAT16, 1), path, TN_FILE_FORMAT_NPZ), invalid, "bfloat16");
@@ -485,6 +459,5 @@ TEST_MAIN(TEST(every_type_is_read_in_every_way), TEST(numpy_arrays_are_read),
           TEST(shards_stay_inside_the_folder),
           TEST(a_mapping_copies_nothing_and_keeps_writes_private),
           TEST(loads_report_and_can_be_cancelled), TEST(tensors_come_back_as_they_were_saved),
-          TEST(a_npy_file_is_the_one_that_numpy_writes),
-          TEST(a_save_follows_links_and_keeps_permissions), TEST(a_failed_save_leaves_the_old_file),
+          TEST(a_npy_file_is_the_one_that_numpy_writes), TEST(a_failed_save_leaves_the_old_file),
           TEST(bad_arguments_are_refused))

@@ -128,8 +128,8 @@ static void damaged_descriptions_are_refused(void) {
   static const char kOpen[] = "{\"type\":\"Module\",\"children\":[";
   char* deep = scratch(kDepth, sizeof kOpen + 2);
   char* end = deep;
-  for (int i = 0; i < kDepth; ++i) end = stpcpy(end, kOpen);
-  for (int i = 0; i < kDepth; ++i) end = stpcpy(end, "]}");
+  for (int i = 0; i < kDepth; ++i) end += sprintf(end, "%s", kOpen);
+  for (int i = 0; i < kDepth; ++i) end += sprintf(end, "]}");
   FAILS(tn_module_from_json(deep, NULL, OUT), TN_ERROR_LIMIT, "64 deep");
 }
 

@@ -1,10 +1,8 @@
 // Data sets and loaders. The callbacks run on workers, so they use none of the test's macros.
 #include <pthread.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <tenon.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "support/life_cycle.h"
 #include "support/test.h"
@@ -473,7 +471,15 @@ static bool goes_on_from_one(tn_data_loader* loader) {
   return true;
 }
 
+static bool goes_on_in_the_child(void* loader) {
+  be_plain();
+  const bool is_right = goes_on_from_one(loader);
+  tn_data_loader_destroy(loader);
+  return is_right;
+}
+
 static void a_forked_child_starts_workers_of_its_own(void) {
+  if (kOnWindows) skip();
 #ifdef __SANITIZE_THREAD__
   skip();  // ThreadSanitizer allows such a child no threads.
 #endif
@@ -482,17 +488,9 @@ static void a_forked_child_starts_workers_of_its_own(void) {
   ASSERT_NEXT(loader, 0);
   // The next batch is half read, by a thread that the child lacks.
   const bool started = await(&source.blocked, 1);
-  const pid_t child = fork();
+  const bool went_on = succeeds_after_fork(goes_on_in_the_child, loader, kSecondsToGiveUp);
   be_plain();
-  if (child == 0) {
-    alarm(kSecondsToGiveUp);
-    const bool is_right = goes_on_from_one(loader);
-    tn_data_loader_destroy(loader);
-    _exit(!is_right);
-  }
-  int status = -1;
-  assert_true(started && child > 0 && waitpid(child, &status, 0) == child);
-  assert_int_equal(status, 0);
+  assert_true(started && went_on);
   assert_true(goes_on_from_one(loader));
 }
 

@@ -84,7 +84,7 @@ static void invalid_options_make_no_module(void) {
   REFUSED(forward_options(2), tn_conv_options_set_stride(o, DIMS(0)), "stride must be from 1");
   REFUSED(forward_options(2), tn_conv_options_set_padding(o, DIMS(-1)), "padding must be from 0");
   REFUSED(forward_options(2), tn_conv_options_set_dilation(o, DIMS(0)), "dilation must be from 1");
-  REFUSED(forward_options(2), tn_conv_options_set_dilation(o, DIMS(1L << 31)), "to 2147483647");
+  REFUSED(forward_options(2), tn_conv_options_set_dilation(o, DIMS(1LL << 31)), "to 2147483647");
   REFUSED(forward_options(2), tn_conv_options_set_groups(o, 0), "groups must be positive");
   REFUSED(forward_options(2), tn_conv_options_set_groups(o, 3), "3 groups must divide");
   REFUSED(forward_options(2), tn_conv_options_set_groups(o, 4), "4 groups must divide");
@@ -473,7 +473,8 @@ static void the_gradient_functions_check_the_sizes_they_are_given(void) {
 
 static void overflowing_sizes_are_refused(void) {
   const tn_code limit = TN_ERROR_LIMIT;
-  FAILS(tn_conv_create(options_of(1, false, 1L << 40, 1L << 40, 1), NULL, OUT), limit, "overflow");
+  FAILS(tn_conv_create(options_of(1, false, 1LL << 40, 1LL << 40, 1), NULL, OUT), limit,
+        "overflow");
   FAILS(tn_conv_create(options_of(3, true, 1, 1, INT32_MAX), NULL, OUT), limit, "overflow");
   tn_tensor *x = RANDOM(1, 1, 2, 2, 2), *weight = RANDOM(1, 1, 1, 1, 1);
   tn_conv_options *o = options_of(3, false, 1, 1, 1), *t = options_of(3, true, 1, 1, 1);
@@ -482,7 +483,7 @@ static void overflowing_sizes_are_refused(void) {
   FAILS(tn_conv(x, weight, NULL, o, OUT), limit, "overflow");
   FAILS(tn_conv_transpose(x, weight, NULL, t, OUT), limit, "overflow");
   FAILS(tn_conv_input_gradient(DIMS(1, 1, INT64_MAX, 1, 1), weight, x, o, OUT), limit, "overflow");
-  FAILS(tn_module_output_shape(layer(t), SHAPE(1, 1, 1L << 40, 1, 1), TN_FLOAT32, OUT), limit,
+  FAILS(tn_module_output_shape(layer(t), SHAPE(1, 1, 1LL << 40, 1, 1), TN_FLOAT32, OUT), limit,
         "overflow");
 }
 

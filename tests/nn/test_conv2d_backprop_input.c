@@ -235,7 +235,7 @@ static void invalid_attributes_are_refused(void) {
   FAILS(tn_conv2d_backprop_input_create(strided(1, 1, valid), OUT), invalid, "input_sizes must");
   REFUSED(valid, invalid, "2 or 4 values", input_sizes, DIMS(1, 1, 1));
   REFUSED(valid, invalid, "input_sizes must be from 0", input_sizes, DIMS(1, -1));
-  REFUSED(valid, invalid, "to 2147483647", input_sizes, DIMS(1, 1L << 31));
+  REFUSED(valid, invalid, "to 2147483647", input_sizes, DIMS(1, 1LL << 31));
   REFUSED(valid, invalid, "strides must have 4 values", strides, DIMS(1, 1));
   REFUSED(valid, invalid, "strides must be from 1", strides, DIMS(1, 0, 1, 1));
   REFUSED(valid, unimplemented, "batch and the channels", strides, DIMS(2, 1, 1, 1));

@@ -70,8 +70,8 @@ static tn_tensor* summed_plainly(const tn_tensor* x, const tn_tensor* weight,
 }
 
 static void check(const tn_tensor* x, const tn_tensor* weight, const tn_tensor* bias) {
-  set_context("%zu values through a weight of %ldx%ld", count_of(x), sizes_of(weight)[0],
-              sizes_of(weight)[1]);
+  set_context("%zu values through a weight of %dx%d", count_of(x), (int)sizes_of(weight)[0],
+              (int)sizes_of(weight)[1]);
   const tn_tensor* expected = summed_plainly(x, weight, bias);
   ASSERT_CLOSE(TENSOR(tn_linear(as_dtype(x, TN_FLOAT64), scattered(as_dtype(weight, TN_FLOAT64)),
                                 bias ? scattered(as_dtype(bias, TN_FLOAT64)) : NULL, OUT)),
@@ -177,8 +177,9 @@ static void errors_name_what_does_not_fit(void) {
   REFUSES_BAD_HANDLES(tn_linear_create(BAD_HANDLE, NULL, OUT));
   FAILS(tn_linear_create(options_of(-1, 2), NULL, OUT), invalid, "negative, got -1 and 2");
   FAILS(tn_linear_create(options_of(2, -1), NULL, OUT), invalid, "negative, got 2 and -1");
-  FAILS(tn_linear_create(options_of(1L << 40, 1L << 40), NULL, OUT), TN_ERROR_LIMIT, "overflow");
-  FAILS(tn_linear(RANDOM(1L << 40, 0), RANDOM(1L << 40, 0), NULL, OUT), TN_ERROR_LIMIT, "overflow");
+  FAILS(tn_linear_create(options_of(1LL << 40, 1LL << 40), NULL, OUT), TN_ERROR_LIMIT, "overflow");
+  FAILS(tn_linear(RANDOM(1LL << 40, 0), RANDOM(1LL << 40, 0), NULL, OUT), TN_ERROR_LIMIT,
+        "overflow");
 }
 
 TEST_MAIN(TEST(options_hold_every_field), TEST(parameters_start_within_pytorchs_bounds),

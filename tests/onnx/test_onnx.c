@@ -1,8 +1,6 @@
 // Opening ONNX models. node_tests.py checks the operators one by one.
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "fixtures.h"
 #include "module_helpers.h"
@@ -159,16 +157,15 @@ static void other_files_are_told_apart(void) {
 }
 
 static tn_error* open_piped(const char* bytes, size_t size, tn_module** out) {
-  int ends[2];
-  assert_int_equal(pipe(ends), 0);
-  assert_int_equal(write(ends[1], bytes, size), size);
-  close(ends[1]);
-  tn_error* error = tn_onnx_open(format_text("/dev/fd/%d", ends[0]), NULL, out);
-  close(ends[0]);
+  char path[64];
+  assert_true(fill_pipe(bytes, size, path, sizeof path));
+  tn_error* error = tn_onnx_open(path, NULL, out);
+  close_pipe();
   return error;
 }
 
 static void a_pipe_serves_as_a_file(void) {
+  if (kOnWindows) skip();
   size_t size = 0;
   const char* bytes = read_file(model_path("defaults"), &size);
   ASSERT_VALUES(infer(MODULE(open_piped(bytes, size, OUT)), VECTOR(TN_FLOAT32, -8, 8)), -1, 8);
@@ -214,32 +211,54 @@ static tn_error* open_external(const char* text, const char* replacement, tn_mod
 static void external_data_stays_in_the_folder(void) {
   const float values[] = {9, 1, 2};
   tn_tensor* x = VECTOR(TN_FLOAT32, 10, 20);
-  assert_int_equal(mkdir(temp_path("model"), 0700) | mkdir(temp_path("model/sub"), 0700), 0);
+  temp_folder("model/sub");
   FAILS(open_external("", "", OUT), TN_ERROR_IO, "the external data 'sub/w.bin' of the tensor 'w'");
   write_file(temp_path("model/sub/w.bin"), values, sizeof values);
   write_file(temp_path("ww.bin"), values, sizeof values);
   ASSERT_VALUES(infer(MODULE(open_external("", "", OUT)), x), 11, 22);
   FAILS(open_external("sub/w", "../ww", OUT), TN_ERROR_FORMAT, "inside the model's folder");
   FAILS(open_external("sub/w", "/sb/w", OUT), TN_ERROR_FORMAT, "relative path");
+  // Windows' spellings are refused on every system.
+  const char* const outside[] = {"..\\ww", "\\sb\\w",  "C:\\ww", "C:/ww",
+                                 "C:www",  "\\\\s\\w", ".. /w"};
+  for (size_t i = 0; i < COUNT_OF(outside); ++i)
+    FAILS(open_external("sub/w", outside[i], OUT), TN_ERROR_FORMAT, "inside the model's folder");
   FAILS(open_external("w.bin", "././.", OUT), TN_ERROR_FORMAT, "regular file");
   FAILS(open_external("0004", "0005", OUT), TN_ERROR_FORMAT, "from offset 5 pass its end at 12");
   FAILS(open_external("0004", "-004", OUT), TN_ERROR_FORMAT, "offset is '-004'");
   FAILS(open_external("008", "004", OUT), TN_ERROR_FORMAT, "needs 8 bytes");
-  assert_int_equal(symlink("w.bin", temp_path("model/sub/a.bin")), 0);
-  ASSERT_VALUES(infer(MODULE(open_external("w.bin", "a.bin", OUT)), x), 11, 22);
-  assert_int_equal(symlink("../../ww.bin", temp_path("model/sub/b.bin")), 0);
-  FAILS(open_external("w.bin", "b.bin", OUT), TN_ERROR_FORMAT, "leads out");
   write_file(temp_path("model/sub/c.bin"), "version https://git-lfs.github.com", 34);
   FAILS(open_external("w.bin", "c.bin", OUT), TN_ERROR_FORMAT, "Git LFS");
-
-  // A download cache keeps links to both files, which lie together in another folder.
   size_t size = 0;
   const char* bytes = read_file(model_path("external"), &size);
-  write_file(temp_path("blob"), bytes, size);
-  assert_int_equal(symlink("../blob", temp_path("model/link.onnx")), 0);
-  assert_int_equal(rename(temp_path("model/sub/b.bin"), temp_path("model/sub/w.bin")), 0);
-  ASSERT_VALUES(infer(MODULE(tn_onnx_open(temp_path("model/link.onnx"), NULL, OUT)), x), 11, 22);
   FAILS(tn_onnx_open_from_memory(bytes, size, NULL, OUT), TN_ERROR_UNIMPLEMENTED, "by its path");
+}
+
+static void links_to_external_data_stay_in_the_folder(void) {
+  const float values[] = {9, 1, 2};
+  tn_tensor* x = VECTOR(TN_FLOAT32, 10, 20);
+  temp_folder("model/sub");
+  write_file(temp_path("model/sub/w.bin"), values, sizeof values);
+  write_file(temp_path("ww.bin"), values, sizeof values);
+  if (!make_link("w.bin", temp_path("model/sub/a.bin"))) skip();
+  ASSERT_VALUES(infer(MODULE(open_external("w.bin", "a.bin", OUT)), x), 11, 22);
+  assert_true(make_link("../../ww.bin", temp_path("model/sub/b.bin")));
+  FAILS(open_external("w.bin", "b.bin", OUT), TN_ERROR_FORMAT, "leads out");
+
+  // A download cache keeps links to both files, which lie together in another folder.
+  copy_path(model_path("external"), temp_path("blob"));
+  assert_true(make_link("../blob", temp_path("model/link.onnx")));
+  assert_true(remove_path(temp_path("model/sub/w.bin")));
+  assert_true(make_link("../../ww.bin", temp_path("model/sub/w.bin")));
+  ASSERT_VALUES(infer(MODULE(tn_onnx_open(temp_path("model/link.onnx"), NULL, OUT)), x), 11, 22);
+}
+
+static void external_data_is_found_from_any_path(void) {
+  const char* folder = awkward_folder();
+  assert_true(make_folder(format_text("%s/sub", folder)));
+  write_file(format_text("%s/sub/w.bin", folder), (float[]){9, 1, 2}, 3 * sizeof(float));
+  const char* path = copy_path(model_path("external"), format_text("%s/\u6a21\u578b.onnx", folder));
+  ASSERT_VALUES(infer(MODULE(tn_onnx_open(path, NULL, OUT)), VECTOR(TN_FLOAT32, 10, 20)), 11, 22);
 }
 
 static void a_monitor_follows_and_cancels(void) {
@@ -267,4 +286,5 @@ TEST_MAIN(TEST(exports_match_onnx_runtime_at_two_sizes), TEST(fine_tuning_matche
           TEST(a_norm_with_computed_statistics_works_in_both_modes),
           TEST(what_tenon_lacks_is_named_at_load), TEST(other_files_are_told_apart),
           TEST(a_pipe_serves_as_a_file), TEST(a_damaged_file_fails_cleanly),
-          TEST(external_data_stays_in_the_folder), TEST(a_monitor_follows_and_cancels))
+          TEST(external_data_stays_in_the_folder), TEST(links_to_external_data_stay_in_the_folder),
+          TEST(external_data_is_found_from_any_path), TEST(a_monitor_follows_and_cancels))

@@ -81,7 +81,7 @@ static wire multiplied(wire nodes) {
 
 static void a_long_file_is_not_read(void) {
   write_file(temp_path("huge.onnx"), "\x08", 1);
-  assert_int_equal(truncate(temp_path("huge.onnx"), (off_t)1 << 31), 0);
+  assert_true(resize_file(temp_path("huge.onnx"), (int64_t)1 << 31));
   cap_memory(4 * MB);
   FAILS(tn_onnx_open(temp_path("huge.onnx"), NULL, OUT), TN_ERROR_LIMIT, "external data");
 }

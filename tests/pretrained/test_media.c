@@ -28,9 +28,12 @@ static tn_pretrained* open_model(const char* folder) {
 static const char* changed(const char* folder, const char* file, const char* text) {
   static int copies;
   const char* copy = temp_path(format_text("copy%d", copies++));
-  run_program(0,
-              format_text("cp -r '%s' '%s' && rm -f '%s/%s'", fixture(folder), copy, copy, file));
-  if (text) write_file(format_text("%s/%s", copy, file), text, strlen(text));
+  const char* path = format_text("%s/%s", copy_path(fixture(folder), copy), file);
+  if (text) {
+    write_file(path, text, strlen(text));
+  } else {
+    assert_true(remove_path(path));
+  }
   return copy;
 }
 
@@ -43,6 +46,14 @@ static tn_tensor* long_sound(void) {
 }
 
 static tn_tensor* short_sound(void) { return TENSOR(tn_narrow(long_sound(), 0, 0, 12000, OUT)); }
+
+static void media_may_be_at_any_path(void) {
+  const char* path = format_text("%s/\u00e9t\u00e9", awkward_folder());
+  ASSERT_SAME(TENSOR(tn_image_load(copy_path(fixture("images/RGB.jpg"), path), OUT)),
+              image("RGB.jpg"));
+  copy_path(fixture("sounds/long.flac"), path);
+  ASSERT_SAME(TENSOR(tn_audio_load(path, kRate, NULL, OUT)), long_sound());
+}
 
 // ---- Images ----
 
@@ -419,10 +430,11 @@ static void threads_share_one_model(void) {
 }
 
 TEST_MAIN(TEST(images_have_pillows_pixels), TEST(bad_images_are_refused),
-          TEST(classifiers_match_transformers), TEST(classifiers_take_new_heads),
-          TEST(images_come_from_memory_in_any_form), TEST(unknown_preprocessing_is_refused_by_name),
-          TEST(sounds_are_mixed_and_resampled), TEST(bad_sounds_are_refused),
-          TEST(spectrograms_match_transformers), TEST(whisper_matches_transformers),
-          TEST(transcripts_follow_adapters), TEST(transcripts_hold_text_and_language),
-          TEST(the_folders_generation_settings_hold), TEST(exports_run_the_same_tasks),
-          TEST(tasks_report_and_cancel), TEST(threads_share_one_model))
+          TEST(media_may_be_at_any_path), TEST(classifiers_match_transformers),
+          TEST(classifiers_take_new_heads), TEST(images_come_from_memory_in_any_form),
+          TEST(unknown_preprocessing_is_refused_by_name), TEST(sounds_are_mixed_and_resampled),
+          TEST(bad_sounds_are_refused), TEST(spectrograms_match_transformers),
+          TEST(whisper_matches_transformers), TEST(transcripts_follow_adapters),
+          TEST(transcripts_hold_text_and_language), TEST(the_folders_generation_settings_hold),
+          TEST(exports_run_the_same_tasks), TEST(tasks_report_and_cancel),
+          TEST(threads_share_one_model))

@@ -47,9 +47,7 @@ static bool trains(const tn_pretrained* model, const char* key) {
 
 // A copy of a folder, as "copy", that the test may change.
 static const char* copied(const char* name) {
-  const char* copy = temp_path("copy");
-  run_program(0, format_text("rm -rf '%s' && cp -r '" FOLDER("%s") "' '%s'", copy, name, copy));
-  return copy;
+  return copy_path(format_text("%s%s", FOLDER(""), name), temp_path("copy"));
 }
 static void write_text(const char* name, const char* text) {
   write_file(temp_path(name), text, strlen(text));
@@ -165,13 +163,21 @@ static void a_saved_folder_opens_as_the_same_model(void) {
   ASSERT_CLOSE(embedded(opened(temp_path("embedder"))), expected("embedder"), 1e-5);
 }
 
+static void a_folder_may_be_at_any_path(void) {
+  const char* folder = awkward_folder();
+  const char* saved = format_text("%s/r\u00e9gl\u00e9", folder);
+  const char* copy = copy_path(FOLDER("embedder"), format_text("%s/\u00e5", folder));
+  for (int i = 0; i < 2; ++i) OK(tn_pretrained_save(opened(copy), saved));
+  ASSERT_CLOSE(embedded(opened(saved)), expected("embedder"), 1e-5);
+  assert_string_equal(names_in(folder), "r\u00e9gl\u00e9 \u00e5");
+}
+
 static void a_failed_save_changes_nothing(void) {
-  run_program(0, format_text("mkdir -p '%s'", temp_path("out/model.safetensors")));
+  temp_folder("out/model.safetensors");
   write_text("out/config.json", "old");
   FAILS(tn_pretrained_save(named("embedder"), temp_path("out")), TN_ERROR_IO, "directory");
-  assert_string_equal(
-      run_program(0, format_text("(cd '%s' && ls -A && cat config.json)", temp_path("out"))),
-      "config.json\nmodel.safetensors\nold");
+  assert_string_equal(names_in(temp_path("out")), "config.json model.safetensors");
+  assert_string_equal(read_file(temp_path("out/config.json"), NULL), "old");
   FAILS(tn_pretrained_save(named("chat"), temp_path("out/config.json/a")), TN_ERROR_IO, "create");
 }
 
@@ -183,9 +189,9 @@ static void a_broken_folder_says_what_to_do(void) {
   const char* shard = "copy/model-00002-of-00002.safetensors";
   write_text(shard, "version https://git-lfs.github.com/spec/v1\n");
   FAILS(tn_pretrained_open(copy, NULL, OUT), TN_ERROR_FORMAT, "git lfs pull");
-  assert_int_equal(remove(temp_path(shard)), 0);
+  assert_true(remove_path(temp_path(shard)));
   FAILS(tn_pretrained_open(copy, NULL, OUT), TN_ERROR_IO, "00002.safetensors is missing");
-  assert_int_equal(remove(temp_path("copy/model.safetensors.index.json")), 0);
+  assert_true(remove_path(temp_path("copy/model.safetensors.index.json")));
   FAILS(tn_pretrained_open(copy, NULL, OUT), TN_ERROR_IO, "download the weights");
 
   copied("chat");
@@ -242,7 +248,7 @@ static void embeddings_follow_the_folders_modules(void) {
               TENSOR(tn_pretrained_embed(named("embedder"), TEXTS("the kettle"), NULL, OUT)));
   write_text("copy/1_Pooling/config.json", "{\"pooling_mode\": \"median\"}");
   FAILS(tn_pretrained_embed(opened(copy), THREE, NULL, OUT), TN_ERROR_UNIMPLEMENTED, "median");
-  assert_int_equal(remove(temp_path("copy/1_Pooling/config.json")), 0);
+  assert_true(remove_path(temp_path("copy/1_Pooling/config.json")));
   FAILS(tn_pretrained_embed(opened(copy), THREE, NULL, OUT), TN_ERROR_IO, "subfolders");
 }
 
@@ -695,8 +701,8 @@ static void pefts_adapter_loads_or_changes_nothing(void) {
 TEST_MAIN(TEST(encoders_match_transformers_in_every_kind_of_checkpoint),
           TEST(decoders_match_transformers), TEST(rotary_positions_stretch_in_five_ways),
           TEST(a_model_is_an_ordinary_module), TEST(a_frozen_model_keeps_its_16_bits),
-          TEST(a_saved_folder_opens_as_the_same_model), TEST(a_failed_save_changes_nothing),
-          TEST(a_broken_folder_says_what_to_do),
+          TEST(a_saved_folder_opens_as_the_same_model), TEST(a_folder_may_be_at_any_path),
+          TEST(a_failed_save_changes_nothing), TEST(a_broken_folder_says_what_to_do),
           TEST(a_setting_that_is_not_followed_is_refused_by_name),
           TEST(embeddings_follow_the_folders_modules),
           TEST(a_text_gets_the_same_row_in_any_company), TEST(texts_are_classified_and_ranked),

@@ -107,7 +107,7 @@ static void ids_offsets_and_texts_are_those_of_the_tokenizers_package(void) {
 }
 
 static void copy_as_windows_saves(const char* from, const char* name) {
-  FILE* file = fopen(temp_path(name), "wb");
+  FILE* file = open_file(temp_path(name), "wb");
   fputs("\xEF\xBB\xBF", file);
   for (const char* at = read_file(from, NULL); *at; ++at)
     fputs(*at == '\n' ? "\r\n" : (char[]){*at, 0}, file);

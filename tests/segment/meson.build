@@ -8,7 +8,7 @@ foreach name : ['nnunet', 'segmenter', 'volume']
     executable(
       'test_' + name,
       'test_@0@.c'.format(name),
-      c_args: test_args,
+      c_args: [test_args, '-DHAS_ITK=@0@'.format(itk.length() > 0 ? 1 : 0)],
       include_directories: '..',
       dependencies: [test_dependencies, tenon_segment],
       link_with: support,

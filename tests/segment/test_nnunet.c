@@ -82,12 +82,17 @@ static void the_network_is_fine_tuned_in_place(void) {
               0.99);
 }
 
-// A copy of a folder, in whose plans `from` has become `to`.
+// A copy of a folder, in whose plans each `from` has become `to`.
 static const char* edited(const char* name, const char* from, const char* to) {
-  const char* copy = temp_path(name);
-  run_program(
-      0, format_text("rm -rf '%s' && cp -r '%s/%s' '%s' && sed -i 's/%s/%s/' '%s/plans.json'", copy,
-                     FOLDER(""), name, copy, from, to, copy));
+  const char* copy = copy_path(format_text("%s%s", FOLDER(""), name), temp_path(name));
+  const char* path = format_text("%s/plans.json", copy);
+  const char* rest = read_file(path, NULL);
+  char* plans = scratch(strlen(rest) + 1, strlen(to) + 1);
+  char* end = plans;
+  for (const char* found; (found = strstr(rest, from)); rest = found + strlen(from))
+    end += sprintf(end, "%.*s%s", (int)(found - rest), rest, to);
+  end += sprintf(end, "%s", rest);
+  write_file(path, plans, (size_t)(end - plans));
   return copy;
 }
 
@@ -103,15 +108,21 @@ static void what_tenon_lacks_is_refused_by_name(void) {
           "unexpected");
   REFUSES(edited("flat", "\"patch_size\"", "\"size\""), FORMAT, "patch_size");
   REFUSES(edited("flat", "{", "["), FORMAT, "plans.json: it is not JSON");
-  REFUSES(edited("regions__3d_cascade_fullres", "^$", ""), IO, "regions__3d_lowres");
+  REFUSES(edited("regions__3d_cascade_fullres", "{", "{"), IO, "regions__3d_lowres");
   REFUSES(FOLDER(""), INVALID_ARGUMENT, "several models");
   REFUSES(TEST_DATA "/files", FORMAT, "no plans.json");
   FAILS(tn_segmenter_open(FOLDER("flat"), ARRAY(const char*, "4"), NULL, NULL, OUT), TN_ERROR_IO,
         "only fold_0");
 }
 
+static void a_folder_may_be_at_any_path(void) {
+  const char* folder =
+      copy_path(FOLDER("flat"), format_text("%s/r\u00e9sultats", awkward_folder()));
+  require_mask(folder, loaded(folder, "scan_0000"));
+}
+
 static void folders_open_as_people_keep_them(void) {
-  const char* folder = edited("flat", "$", "\\r");
+  const char* folder = edited("flat", "\n", "\r\n");
   const char* plans = format_text("\xEF\xBB\xBF{\"std\": NaN,%s",
                                   read_file(temp_path("flat/plans.json"), NULL) + 1);
   write_file(temp_path("flat/plans.json"), plans, strlen(plans));
@@ -122,6 +133,7 @@ static void folders_open_as_people_keep_them(void) {
 }
 
 TEST_MAIN(TEST(older_plans_with_two_folds_and_thick_slices), TEST(a_network_for_slices),
+          TEST(a_folder_may_be_at_any_path),
           TEST(a_residual_cascade_with_regions_on_two_oblique_modalities),
           TEST(a_folder_has_nnunets_settings), TEST(the_network_is_fine_tuned_in_place),
           TEST(what_tenon_lacks_is_refused_by_name), TEST(folders_open_as_people_keep_them))

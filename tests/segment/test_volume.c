@@ -33,6 +33,7 @@ static void every_format_keeps_voxels_and_geometry(void) {
   const tn_dtype types[] = {TN_UINT8, TN_INT8,   TN_INT16,   TN_UINT16,  TN_INT32,   TN_UINT32,
                             TN_INT64, TN_UINT64, TN_FLOAT32, TN_FLOAT64, TN_BFLOAT16};
   for (size_t i = 0; i < COUNT_OF(names) * COUNT_OF(types); ++i) {
+    if (!is_possible(HAS_ITK || i % COUNT_OF(names) < 2)) continue;
     const char* path = temp_path(names[i % COUNT_OF(names)]);
     set_context("%s, case %zu", path, i);
     tn_tensor* voxels =
@@ -47,6 +48,17 @@ static void every_format_keeps_voxels_and_geometry(void) {
   FAILS(tn_volume_save(one, temp_path("absent/v.nii"), NULL), TN_ERROR_IO, "absent/v.nii");
   write_file(temp_path("text"), "no scan", 7);
   FAILS(tn_volume_load(temp_path("text"), NULL, OUT), TN_ERROR_UNIMPLEMENTED, "not a scan");
+}
+
+static void a_scan_may_be_at_any_path(void) {
+  const char* folder = awkward_folder();
+  tn_tensor* voxels = counting_tensor(TN_INT16, DIMS(1, 2, 3, 4));
+  for (int i = 0; i < 4; ++i) {
+    const char* path = format_text("%s/t\u00eate.nii%s", folder, i % 2 ? ".gz" : "");
+    OK(tn_volume_save(volume_of(voxels), path, NULL));
+    ASSERT_CLOSE(voxels_of(NEW(volume, tn_volume_load(path, NULL, OUT))), voxels, 0);
+  }
+  assert_string_equal(names_in(folder), "t\u00eate.nii t\u00eate.nii.gz");
 }
 
 static void modalities_share_one_grid(void) {
@@ -100,5 +112,6 @@ static void dice_counts_one_label(void) {
 }
 
 TEST_MAIN(TEST(a_volume_has_its_geometry), TEST(every_format_keeps_voxels_and_geometry),
-          TEST(modalities_share_one_grid), TEST(labels_are_measured_and_drawn),
-          TEST(patches_keep_their_channels_in_step), TEST(dice_counts_one_label))
+          TEST(a_scan_may_be_at_any_path), TEST(modalities_share_one_grid),
+          TEST(labels_are_measured_and_drawn), TEST(patches_keep_their_channels_in_step),
+          TEST(dice_counts_one_label))

@@ -1,12 +1,10 @@
 #include "support/calls.h"
 
-#include <ftw.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <tenon/device.h>
 #include <tenon/error.h>
 #include <tenon/lists.h>
@@ -29,9 +27,9 @@ static struct {
   int line;
   char context[512];
   char vector_target[32];
-  char folder[1024];
   void (*finish)(void);
   bool reached_end;
+  bool is_partial;
 } current;
 
 // ---- Failures ----
@@ -173,55 +171,6 @@ const char* format_text(const char* format, ...) {
   return text;
 }
 
-// ---- Files ----
-
-const char* temp_path(const char* name) {
-  if (!current.folder[0]) {
-    const char* base = getenv("TMPDIR");
-    snprintf(current.folder, sizeof current.folder, "%s/tenon-XXXXXX", base ? base : "/tmp");
-    assert_non_null(mkdtemp(current.folder));
-  }
-  return format_text("%s/%s", current.folder, name);
-}
-
-static int remove_entry(const char* path, const struct stat* status, int type, struct FTW* place) {
-  (void)status, (void)type, (void)place;
-  return remove(path);
-}
-
-void write_file(const char* path, const void* bytes, size_t size) {
-  FILE* file = fopen(path, "wb");
-  if (!file) fail_test("cannot create %s", path);
-  const size_t written = size ? fwrite(bytes, 1, size, file) : 0;
-  if (fclose(file) != 0 || written != size) fail_test("cannot write %s", path);
-}
-
-char* read_file(const char* path, size_t* size) {
-  FILE* file = fopen(path, "rb");
-  if (!file) fail_test("cannot open %s", path);
-  fseek(file, 0, SEEK_END);
-  const size_t length = (size_t)ftell(file);
-  rewind(file);
-  char* bytes = scratch(length + 1, 1);
-  const size_t got = fread(bytes, 1, length, file);
-  fclose(file);
-  if (got != length) fail_test("cannot read %s", path);
-  if (size) *size = length;
-  return bytes;
-}
-
-// ---- Programs ----
-
-const char* run_program(int expected_status, const char* command) {
-  const char* log = temp_path("program.log");
-  // A suite that runs itself reads its own output, whichever form its caller asked for.
-  const int status =
-      system(format_text("unset CMOCKA_MESSAGE_OUTPUT; %s >'%s' 2>&1", command, log));
-  const char* output = read_file(log, NULL);
-  if (WIFEXITED(status) && WEXITSTATUS(status) == expected_status) return output;
-  fail_test("%s should exit with %d, but did not:\n%s", command, expected_status, output);
-}
-
 // ---- Random numbers ----
 
 // SplitMix64. The library's own generator is under test, so it makes no inputs.
@@ -263,6 +212,11 @@ bool use_vector_target(size_t index) {
   return index < count;
 }
 
+bool is_possible(bool condition) {
+  current.is_partial |= !condition;
+  return condition;
+}
+
 static void run_in_scope(void** state) {
   const test_case* test = *state;
   seed_from(test->name);
@@ -272,9 +226,11 @@ static void run_in_scope(void** state) {
   current.reached_end = true;
   current.file = NULL;
   const int64_t after = tn_memory_live_count();
-  if (after == before) return;
-  fail_test("%s began with %" PRId64 " live buffers and ended with %" PRId64, test->name, before,
-            after);
+  if (after != before) {
+    fail_test("%s began with %" PRId64 " live buffers and ended with %" PRId64, test->name, before,
+              after);
+  }
+  if (current.is_partial) skip();
 }
 
 static int clean_up(void** state) {
@@ -288,8 +244,8 @@ static int clean_up(void** state) {
   OK(tn_device_set_winograd(NULL, true));
   drop_since(0);
   if (current.finish) current.finish();
-  const bool removes = current.folder[0] && !getenv("TENON_TEST_KEEP_FILES");
-  const int status = removes ? nftw(current.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) : 0;
+  const int status = remove_temp_folder() ? 0 : -1;
+  drop_since(0);
   free(current.owned);
   memset(&current, 0, sizeof current);
   return status;

@@ -8,6 +8,9 @@
 // cmocka needs the headers above.
 #include <cmocka.h>
 
+#include "support/files.h"
+#include "support/system.h"
+
 // ---- Suites ----
 
 typedef struct {
@@ -28,6 +31,10 @@ typedef struct {
 // Runs the next statement once for each vector target that this CPU has, on the default device.
 #define FOR_EACH_VECTOR_TARGET \
   for (size_t target_index = 0; use_vector_target(target_index); ++target_index)
+
+// Guards a part of a test that this system or build may be unable to run. It gives the condition.
+// If that is false, the test goes on, and counts as skipped unless it fails.
+bool is_possible(bool condition);
 
 // ---- Arguments: each of these stands for two, a pointer and a count ----
 
@@ -108,20 +115,7 @@ void at_test_end(void (*finish)(void));
 
 // Zeroed memory.
 void* scratch(size_t count, size_t size);
-const char* format_text(const char* format, ...) __attribute__((format(printf, 1, 2)));
-
-// ---- Files ----
-
-// A path in a folder that starts empty, and is removed with its contents when the test ends.
-const char* temp_path(const char* name);
-void write_file(const char* path, const void* bytes, size_t size);
-// The file's bytes, followed by a zero that `size` does not count. `size` may be NULL.
-char* read_file(const char* path, size_t* size);
-
-// ---- Programs ----
-
-// Runs a shell command, which must exit with that status, and gives all that it printed.
-const char* run_program(int expected_status, const char* command);
+const char* format_text(const char* format, ...) TAKES_FORMAT;
 
 // ---- Random numbers, seeded from the test's name ----
 
@@ -144,7 +138,7 @@ uint64_t* random_state(void);
 #define ASSERT_DOUBLES(call, ...) assert_doubles(GET(tn_doubles*, call), __VA_ARGS__)
 
 // Adds a line to any later failure of this test, such as the shape that a loop has reached.
-void set_context(const char* format, ...) __attribute__((format(printf, 1, 2)));
+void set_context(const char* format, ...) TAKES_FORMAT;
 
 // ---- What the macros expand to ----
 
@@ -156,7 +150,7 @@ bool use_vector_target(size_t index);
 void expect_success(const char* file, int line, tn_error* error);
 void expect_failure(const char* file, int line, tn_error* error, tn_code code, const char* text,
                     const void* out);
-void fail_test(const char* format, ...) __attribute__((format(printf, 1, 2), noreturn));
+void fail_test(const char* format, ...) TAKES_FORMAT __attribute__((noreturn));
 void assert_near(double actual, double expected, double tolerance);
 void assert_contains(const char* text, const char* part);
 void assert_ints(tn_ints* owned, const int64_t* expected, size_t count);

@@ -18,7 +18,7 @@ enum { kMaxRank = 16, kVectorBytes = 16, kRunsUntilReplay = 3 };
 
 // The library reads the variable once, and a test may ask about CUDA before it asks for a device.
 __attribute__((constructor)) static void default_to_the_emulator(void) {
-  setenv("TENON_CUDA_PLUGIN", BUILD_FOLDER "/cuda/libtenon_cuda_emulator.so", 0);
+  default_variable("TENON_CUDA_PLUGIN", BUILD_FOLDER "/cuda/libtenon_cuda_emulator.so");
 }
 
 static tn_device* device_under_test;
@@ -31,6 +31,7 @@ static void release_device(void) {
 }
 
 tn_device* cuda_device(void) {
+  if (!HAS_CUDA_EMULATOR) skip();
   if (!device_under_test) {
     device_under_test = GET(tn_device*, tn_device_create_cuda(0, OUT));
     at_test_end(release_device);
@@ -224,6 +225,7 @@ static void compare_lists(const char* what, const tn_tensors* actual, const tn_t
 bool continue_comparison(tn_tensor* result) {
   if (result) compared_output(result);
   find_gradients(&comparison.latest);
+  if (!is_possible(HAS_CUDA_EMULATOR)) return false;
   if (!comparison.on_device) {
     comparison.cpu = comparison.latest;
     begin_evaluation(true);

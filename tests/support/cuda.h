@@ -1,7 +1,8 @@
 // The CUDA device under test, and comparisons of it with the CPU.
 //
 // A suite that uses this header runs on the back end that TENON_CUDA_PLUGIN names, and by default
-// in the emulator's. It fails if that back end gives no device.
+// in the emulator's. It fails if that back end gives no device. In a build without the emulator,
+// a test that needs the device counts as skipped.
 #pragma once
 
 #include <tenon/cuda.h>
