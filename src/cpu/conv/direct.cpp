@@ -66,15 +66,16 @@ HWY_INLINE void add_products(const Scattered& operands, int64_t first, Vec (&sum
   }
 }
 
+#if HWY_ARCH_ARM_A64
 // `tile` has that many vectors for each of the pixels at `offsets`.
-HWY_NOINLINE HWY_MAYBE_UNUSED void put_tile(const Destination& to, const float* tile,
-                                            std::span<const int64_t> offsets, int vectors,
-                                            int64_t columns) {
+HWY_NOINLINE void put_tile(const Destination& to, const float* tile,
+                           std::span<const int64_t> offsets, int vectors, int64_t columns) {
   for (const int64_t offset : offsets) {
     for (int k = 0; k < vectors * kLanes; k += kLanes, tile += kLanes)
       to.put<false>(load(tile), offset, k, columns - k);
   }
 }
+#endif
 
 // The last stage for one panel: continues from `partial`, if any, and stores through the epilogue.
 template <int V, bool kWhole, class Source>
@@ -92,7 +93,8 @@ HWY_NOINLINE void finish_columns(const Source& operands, int64_t rows, const flo
     }
     add_products(operands, first, sum);
     const Destination to = destination;
-    if constexpr (HWY_ARCH_ARM_A64 && !kWhole) {
+#if HWY_ARCH_ARM_A64
+    if constexpr (!kWhole) {
       // NEON stores part of a vector through a call, across which no sum could stay in a register.
       float tile[kCount * V * kLanes];
 #pragma GCC unroll 24
@@ -100,6 +102,7 @@ HWY_NOINLINE void finish_columns(const Source& operands, int64_t rows, const flo
       put_tile(to, tile, {offsets + first, kCount}, V, columns);
       return;
     }
+#endif
 #pragma GCC unroll 12
     for (int r = 0; r < kCount; ++r) {
       const int64_t offset = offsets[first + r];
