@@ -37,6 +37,8 @@ suites = [
   'io/file_limits',
   'io/files',
   'io/module_file',
+  'io/paths',
+  'io/posix_files',
   'io/releases',
   'io/training_state',
   'loading/data_loader',
@@ -95,6 +97,42 @@ if tenon_pretrained.found()
   suites += 'examples/pretrained_example'
 endif
 
+# Suites that a build leaves out, each with its reason.
+left_out = {}
+if system != 'linux'
+  left_out += {
+    'allocation': 'it replaces the malloc of glibc',
+    'file_faults': 'it replaces the system calls of Linux',
+    'misuse': 'it forks for each call',
+    'quota': 'it is about control groups',
+    'process_state': 'it is about the signals, locales and symbols of glibc',
+    'stack': 'it gives threads stacks of its own, with guard pages',
+  }
+endif
+if system == 'windows'
+  left_out += {'fork': 'Windows has no fork', 'posix_files': 'it is about named pipes, permission bits and rlimits'}
+endif
+ffi = dependency('libffi', required: get_option('tests').enabled() and not self_contained)
+if not ffi.found()
+  left_out = {'empty': 'it needs libffi', 'misuse': 'it needs libffi'} + left_out
+endif
+if not tenon_mpi.found()
+  left_out += {'group': 'it needs MPI'}
+endif
+emulators = []
+emulators += get_variable('cuda_emulator', [])
+cuda_emulator = emulators
+if emulators.length() == 0
+  foreach path : suites + ['onnx/cuda_onnx']
+    if path.contains('/cuda_')
+      left_out += {path.split('/')[1]: 'it needs the CUDA emulator'}
+    endif
+  endforeach
+endif
+summary(left_out, section: 'Suites left out')
+# For scripts/check-targets.
+configure_file(output: 'left_out.txt', configuration: left_out)
+
 conformance_sources = [
   'conformance/activation.cpp',
   'conformance/adapter.cpp',
@@ -111,18 +149,35 @@ conformance_sources = [
 
 # Test code spends its time in the library, so optimising it would only slow the build.
 unoptimised = ['optimization=0']
+data_folder = meson.current_source_dir() / 'data'
+build_folder = meson.project_build_root()
+runtime_paths = []
+if self_contained
+  # scripts/check-targets puts these suites into an unpacked archive, and runs them from its root.
+  data_folder = 'tests/data'
+  build_folder = '.'
+  if system == 'darwin'
+    runtime_paths += '-Wl,-rpath,@loader_path/../../lib'
+  elif system == 'linux'
+    runtime_paths += '-Wl,-rpath,$ORIGIN/../lib:$ORIGIN/../../lib'
+  endif
+endif
 test_args = [
   '-D_XOPEN_SOURCE=700',
-  '-DTEST_DATA="@0@"'.format(meson.current_source_dir() / 'data'),
-  '-DBUILD_FOLDER="@0@"'.format(meson.project_build_root()),
+  '-DTEST_DATA="@0@"'.format(data_folder),
+  '-DBUILD_FOLDER="@0@"'.format(build_folder),
+  '-DHAS_CUDA_EMULATOR=@0@'.format(emulators.length()),
 ]
-dl = dependency('dl')
-test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip')]
+# The system's own extensions.
+system_args = system == 'darwin' ? '-D_DARWIN_C_SOURCE' : '-D_GNU_SOURCE'
+dl = system == 'windows' ? [] : dependency('dl')
+runtime = declare_dependency(link_args: runtime_args + runtime_paths)
+test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip'), runtime]
 
 conformance = executable(
   'conformance',
   conformance_sources,
-  dependencies: [tenon, json, dl],
+  dependencies: [tenon, json, dl, runtime],
   override_options: unoptimised + batched,
 )
 
@@ -130,14 +185,25 @@ foreign_plugin = shared_module('foreign_plugin', 'fixtures/foreign_plugin.c', na
 
 support = static_library(
   'support',
-  ['support/calls.c', 'support/cuda.c', 'support/gradients.c', 'support/modules.c', 'support/tensors.c'],
-  c_args: test_args,
+  [
+    'support/calls.c',
+    'support/cuda.c',
+    'support/files.c',
+    'support/gradients.c',
+    'support/modules.c',
+    'support/tensors.c',
+    'support' / (system == 'windows' ? 'windows' : 'posix') / 'system.c',
+  ],
+  c_args: [test_args, system_args],
   dependencies: test_dependencies,
 )
 
 foreach path : suites
   folder = path.split('/')[0]
   name = path.split('/')[1]
+  if name in left_out
+    continue
+  endif
   # A suite that ends in _example runs an example, and may call the examples' support.
   of_example = name.endswith('_example')
   suite = executable(
@@ -168,7 +234,9 @@ executable(
   override_options: unoptimised,
 )
 
-subdir('bench')
+if system == 'linux' and not self_contained
+  subdir('bench')
+endif
 subdir('allocation')
 subdir('onnx')
 subdir('mpi')
