@@ -98,7 +98,11 @@ def test_a_dicom_series_is_sorted_scaled_and_placed() -> None:
                        (dicom(8, [0] * 6), "same place"),
                        (dicom(14, [0] * 6, "1.2.4"), "mixes 2 series"),
                        *((whole[:end], "IM3") for end in range(132, len(whole), 23)),
-                       (whole[:-2], "IM3")]:
+                       (whole[:-2], "IM3"),
+                       (whole.replace(b"UL", b"TL"), "(0002,0000) has the value representation TL"),
+                       (whole.replace(b"CS", b"CQ"), "(0008,0060) has the value representation CQ"),
+                       (whole.replace(b"\x10\0US", b"\x10\0DS"), "(0028,0010) has the value"),
+                       (whole.replace(b"\2\0US\2\0\1", b"\2\0US\2\0\5"), "5 samples")]:
         write("ct/IM3", data)
         fails(FIND + "ct", 1, text)
 
@@ -119,6 +123,11 @@ def test_a_pair_of_header_and_image_opens_by_either_name() -> None:
 def test_damaged_scans_are_refused() -> None:
     write_passing_model()
     write("x.nii", files.nifti(Array([20, 20, 20], [i * i % 7 for i in range(8000)])))
+    for axes, channels, text in [(-1, 1, "-1 axes"), (2**31, 1, "axes"), (3, 0, "no channels")]:
+        write("x.mha", f"ObjectType = Image\nNDims = {axes}\nDimSize = 1 1 1\n"
+                       f"ElementNumberOfChannels = {channels}\nElementType = MET_UCHAR\n"
+                       "ElementDataFile = LOCAL\n1".encode())
+        fails(FIND + "x.mha", 1, text)
     write("z.nii", files.nifti(counting(2, 1, 1)))
     fails(FIND + "x.nii z.nii", 1, "z.nii has 2 x 1 x 1")
     system.need(system.HAS_ITK, "it needs ITK")

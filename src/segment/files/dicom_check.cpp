@@ -1,11 +1,36 @@
-// GDCM ends the process on some files that are cut short, and fills others with zeros. So each
-// file's chain of lengths is followed first.
+// GDCM ends the process on some files that are cut short or have an element of the wrong kind, and
+// fills others with zeros. So each file's chain of elements is followed first.
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
 #include "segment/files/files.h"
 
 namespace tenon::segment {
+namespace {
+
+// The standard calls a kind a value representation.
+constexpr std::string_view kDicomKinds =
+    "AE AS AT CS DA DS DT FD FL IS LO LT OB OD OF OL OV OW PN SH SL SQ SS ST SV TM UC UI UL UN UR "
+    "US UT UV";
+constexpr uint32_t kSamplesPerPixel = 0x00280002;
+// The elements that describe the image.
+constexpr std::pair<uint32_t, std::string_view> kNeededKinds[] = {
+    {0x00200032, "DS"}, {0x00200037, "DS"}, {kSamplesPerPixel, "US"}, {0x00280006, "US"},
+    {0x00280008, "IS"}, {0x00280010, "US"}, {0x00280011, "US"},       {0x00280030, "DS"},
+    {0x00280100, "US"}, {0x00280101, "US"}, {0x00280102, "US"},       {0x00280103, "US"},
+    {0x00281052, "DS"}, {0x00281053, "DS"}, {0x00282110, "CS"}};
+
+void require_kind(const std::string& path, uint32_t tag, std::string_view kind) {
+  const bool is_wrong = std::ranges::any_of(kNeededKinds, [&](const auto& needed) {
+    return needed.first == tag && needed.second != kind && kind != "UN";
+  });
+  REQUIRE(!is_wrong && kDicomKinds.find(kind) != kDicomKinds.npos, FORMAT,
+          "{}: the file is damaged: element ({:04X},{:04X}) has the value representation {}", path,
+          tag >> 16, tag & 0xFFFF, kind);
+}
+
+}  // namespace
 
 void require_whole_dicom(const std::string& path) {
   constexpr uint32_t kOpenEnded = UINT32_MAX;
@@ -38,6 +63,7 @@ void require_whole_dicom(const std::string& path) {
     const std::string kind = head.substr(4, 2);
     const bool names_kind = tag >> 16 != 0xFFFE && (is_meta || syntax != "1.2.840.10008.1.2") &&
                             kind.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == kind.npos;
+    if (names_kind) require_kind(path, tag, kind);
     const bool is_long =
         std::string_view("OB OD OF OL OV OW SQ SV UC UN UR UT UV").find(kind) != kind.npos;
     const uint32_t length = number(!names_kind ? head.substr(4)
@@ -51,6 +77,10 @@ void require_whole_dicom(const std::string& path) {
     } else if (tag == 0x00020010 && length < 100) {
       syntax = take(length);
       syntax.erase(syntax.find_last_of("0123456789") + 1);
+    } else if (tag == kSamplesPerPixel && length == 2) {
+      const uint32_t samples = number(take(2));
+      REQUIRE(samples == 1 || samples == 3 || samples == 4, FORMAT,
+              "{}: the file is damaged: it gives {} samples for each pixel", path, samples);
     } else {
       REQUIRE(length <= size - file.tellg(), FORMAT, "{}: the file is truncated", path);
       file.seekg(length, std::ios::cur);

@@ -12,6 +12,7 @@
 #include <itkNrrdImageIO.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -92,6 +93,7 @@ Volume read_image(ImageIo& io, const std::string& path) {
   REQUIRE(type != std::end(kComponents), FORMAT, "its voxels are of an unknown type");
   const auto volumes =
       static_cast<int64_t>(io.GetNumberOfDimensions() > 3 ? io.GetDimensions(3) : 1);
+  REQUIRE(volumes > 0 && io.GetNumberOfComponents() > 0, FORMAT, "it has no channels");
   const Tensor stored =
       empty({volumes, grid.sizes[2], grid.sizes[1], grid.sizes[0], io.GetNumberOfComponents()},
             type->second);
@@ -105,6 +107,18 @@ Volume read_image(ImageIo& io, const std::string& path) {
   };
   REQUIRE(!leaves('\xA5') || !leaves(0), FORMAT, "the file is truncated or damaged");
   return {get(tn_flatten, get(tn_movedim, stored, -1, 1), 0, 1), grid};
+}
+
+// MetaImage's reader runs on for minutes if the count of axes is negative or huge.
+void require_few_axes(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  for (std::string line; std::getline(file, line) && !line.starts_with("ElementDataFile");) {
+    const size_t key = line.find_first_not_of(" \t");
+    if (key == line.npos || line.compare(key, 5, "NDims") != 0) continue;
+    const size_t value = std::min(line.find_first_not_of(" \t=:", key + 5), line.size());
+    const double rank = std::strtod(&line[value], nullptr);
+    REQUIRE(rank >= 2 && rank <= 4, FORMAT, "it has {} axes, and a scan has 2 to 4", rank);
+  }
 }
 
 // ---- DICOM ----
@@ -201,11 +215,12 @@ std::optional<Volume> read_with_itk(const std::string& path) {
   if (is_dicom(path)) return read_slice(path).image;
   return about(path, [&] {
     return in_itk(path, TN_ERROR_FORMAT, [&]() -> std::optional<Volume> {
-      for (const ImageIo::Pointer& io :
-           {ImageIo::Pointer(itk::NrrdImageIO::New()), ImageIo::Pointer(itk::MetaImageIO::New())}) {
-        if (io->CanReadFile(path.c_str())) return read_image(*io, path);
-      }
-      return std::nullopt;
+      const itk::NrrdImageIO::Pointer nrrd = itk::NrrdImageIO::New();
+      if (nrrd->CanReadFile(path.c_str())) return read_image(*nrrd, path);
+      const itk::MetaImageIO::Pointer meta = itk::MetaImageIO::New();
+      if (!meta->CanReadFile(path.c_str())) return std::nullopt;
+      require_few_axes(path);
+      return read_image(*meta, path);
     });
   });
 }
