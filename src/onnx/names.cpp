@@ -1,5 +1,8 @@
 #include "names.h"
 
+#include <tenon/extension.h>
+#include <tenon/lists.h>
+
 #include <algorithm>
 
 #include "json.h"
@@ -46,6 +49,23 @@ bool is_paddle_parameter(std::string_view name) {
 }
 
 }  // namespace
+
+std::string utf8_name(const std::string& name) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  if (std::ranges::all_of(name, is_ascii)) return name;
+  const auto cleaned =
+      made<Handle<tn_string, tn_string_destroy>>(tn_extension_string, name.data(), name.size());
+  const char* const kept = tn_string_data(cleaned.get());
+  std::string spelled;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (kept[i] == name[i] || is_ascii(name[i])) {
+      spelled += name[i];
+    } else {
+      spelled += fmt::format("%{:02X}", static_cast<unsigned char>(name[i]));
+    }
+  }
+  return spelled;
+}
 
 std::string plain_name(std::string_view name) {
   std::string plain(name.substr(0, kMaxHintLength));

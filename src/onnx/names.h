@@ -7,6 +7,8 @@
 
 namespace tenon_onnx {
 
+// The name in UTF-8. A stray byte becomes "%FF" or the like, so that different names stay so.
+std::string utf8_name(const std::string& name);
 // A name that needs no escaping in a list of references or in JSON.
 std::string plain_name(std::string_view name);
 // A reference to the step with that name.

@@ -7,6 +7,7 @@
 
 #include "measure.h"
 #include "model.h"
+#include "names.h"
 
 namespace tenon_onnx {
 namespace {
@@ -122,7 +123,7 @@ void read_torch_metadata(const onnx::NodeProto& proto, Node& node) {
   if (const auto scopes = metadata_of(proto, kMetadata, "pkg.torch.onnx.name_scopes")) {
     const size_t end = scopes->rfind("', '");
     const size_t start = end == 0 || end == scopes->npos ? end : scopes->rfind('\'', end - 1);
-    node.module_path = start < end ? scopes->substr(start + 1, end - start - 1) : "";
+    node.module_path = start < end ? utf8_name(scopes->substr(start + 1, end - start - 1)) : "";
   }
   // "%linear : ... (args = (%x, %p_fc_weight, %p_fc_bias), kwargs = {})"
   const std::string call = metadata_of(proto, kMetadata, "pkg.torch.onnx.fx_node").value_or("");
@@ -132,8 +133,8 @@ void read_torch_metadata(const onnx::NodeProto& proto, Node& node) {
        at = call.find('%', at + 1)) {
     if (call.compare(at, 3, "%p_") == 0 || call.compare(at, 3, "%b_") == 0 ||
         call.compare(at, 3, "%c_") == 0)
-      node.placeholders.push_back(
-          call.substr(at + 1, std::min<size_t>(call.find_first_of(",)]} ", at) - at - 1, 1024)));
+      node.placeholders.push_back(utf8_name(
+          call.substr(at + 1, std::min<size_t>(call.find_first_of(",)]} ", at) - at - 1, 1024))));
   }
 }
 
@@ -143,15 +144,15 @@ void read_torch_marks(const onnx::GraphProto& proto, const std::vector<ConstantR
   for (const ConstantRef& constant : initializers) by_name.emplace(constant->name, constant.get());
   for (const auto* values : {&proto.value_info(), &proto.input()}) {
     for (const onnx::ValueInfoProto& value : *values) {
-      const auto found = by_name.find(value.name());
+      const auto found = by_name.find(utf8_name(value.name()));
       if (found == by_name.end()) continue;
       const auto kind =
           metadata_of(value, kMetadata, "pkg.torch.export.graph_signature.InputSpec.kind");
       if (!kind) continue;
       found->second->mark =
           kind == "PARAMETER" ? Constant::Mark::kParameter : Constant::Mark::kBuffer;
-      found->second->placeholder =
-          metadata_of(value, kMetadata, "pkg.torch.onnx.original_node_name").value_or("");
+      found->second->placeholder = utf8_name(
+          metadata_of(value, kMetadata, "pkg.torch.onnx.original_node_name").value_or(""));
     }
   }
 }
@@ -192,7 +193,7 @@ Port converted_port(const onnx::ValueInfoProto& proto) {
   const onnx::TypeProto& type =
       is_optional ? proto.type().optional_type().elem_type() : proto.type();
   const onnx::TypeProto::Tensor& tensor = type.tensor_type();
-  Port port{proto.name(),
+  Port port{utf8_name(proto.name()),
             !proto.has_type() || type.has_tensor_type(),
             tensor.elem_type(),
             {},
@@ -258,7 +259,7 @@ class Converter {
  private:
   ConstantRef constant(onnx::TensorProto& proto) {
     ConstantRef result = model_.constants.emplace_back(std::make_shared<Constant>());
-    result->name = proto.name();
+    result->name = utf8_name(proto.name());
     result->type = proto.data_type();
     result->sizes.assign(proto.dims().begin(), proto.dims().end());
     if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
@@ -302,10 +303,10 @@ class Converter {
     std::vector<Node> list;
     for (onnx::NodeProto& proto : protos) {
       Node& node = list.emplace_back();
-      node.name = proto.name();
+      node.name = utf8_name(proto.name());
       node.op = full_op(proto, proto.op_type(), kNodeOverload);
-      node.inputs.assign(proto.input().begin(), proto.input().end());
-      node.outputs.assign(proto.output().begin(), proto.output().end());
+      for (const std::string& name : proto.input()) node.inputs.push_back(utf8_name(name));
+      for (const std::string& name : proto.output()) node.outputs.push_back(utf8_name(name));
       for (auto& entry : *proto.mutable_attribute()) node.attributes.push_back(attribute(entry));
       read_torch_metadata(proto, node);
       if (node.op == "Constant" && !node.outputs.empty() && !node.attributes.empty() &&
@@ -336,8 +337,8 @@ class Converter {
     result.op = full_op(proto, proto.name(), kFunctionOverload);
     result.opset = standard_opset(proto.opset_import());
     result.body.nodes = nodes(*proto.mutable_node());
-    for (const std::string& name : proto.input()) result.body.inputs.push_back({name});
-    for (const std::string& name : proto.output()) result.body.outputs.push_back({name});
+    for (const std::string& name : proto.input()) result.body.inputs.push_back({utf8_name(name)});
+    for (const std::string& name : proto.output()) result.body.outputs.push_back({utf8_name(name)});
     if constexpr (requires { proto.attribute_proto(); }) {
       for (auto& entry : *proto.mutable_attribute_proto())
         result.defaults.push_back(attribute(entry));

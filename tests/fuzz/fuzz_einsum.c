@@ -17,7 +17,7 @@ static tn_tensor* operand_for(const char* term, size_t length) {
   size_t rank = 0;
   for (size_t i = 0; i < length && rank < MAX_RANK; ++i) {
     if (isalpha((unsigned char)term[i])) sizes[rank++] = size_of(term[i]);
-    if (term[i] == '.' && term[i + 1] != '.') sizes[rank++] = 2;
+    if (term[i] == '.' && !memchr(term, '.', i)) sizes[rank++] = 2;
   }
   tn_tensor* ones = TRY(tensor, tn_ones(sizes, rank, TN_FLOAT64, NULL, OUT));
   passes(tn_tensor_set_requires_grad(ones, true));

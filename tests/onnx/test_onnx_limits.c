@@ -159,8 +159,27 @@ static void a_very_long_name_gives_a_short_path(void) {
   ASSERT_VALUES(infer(model, VECTOR(TN_FLOAT32, 3)), 6);
 }
 
+static void names_that_are_not_utf8_stay_apart(void) {
+  const char *first = "é\xff.weight", *second = "é\xfe.weight", *output = "z\xc3";
+  const wire two = JOIN(integer(1, 1), integer(2, 1), field(9, RAW("\0\0\0\x40")));
+  const wire file =
+      model_of(JOIN(FIELD(5, two, text(8, first)), FIELD(5, two, text(8, second)),
+                    FIELD(1, text(1, "x"), text(1, first), text(2, output), text(4, "Mul")),
+                    FIELD(1, text(1, output), text(1, second), text(2, "y"), text(4, "Add")),
+                    FIELD(12, text(1, output))));
+  tn_module* model = MODULE(tn_onnx_open_from_memory(file.data, file.size, NULL, OUT));
+  OK(tn_module_save(model, temp_path("model")));
+  model = MODULE(tn_module_open(temp_path("model"), NULL, OUT));
+  TENSOR(tn_module_get_parameter(model, "é%FF.weight", OUT));
+  TENSOR(tn_module_get_parameter(model, "é%FE.weight", OUT));
+  tn_tensor* x = VECTOR(TN_FLOAT32, 3);
+  const tn_tensors* results = NEW(tensors, tn_module_infer_many(model, &x, 1, NULL, OUT));
+  ASSERT_VALUES(TENSOR(tn_tensors_find(results, "z%C3", OUT)), 6);
+  ASSERT_VALUES(TENSOR(tn_tensors_find(results, "y", OUT)), 8);
+}
+
 TEST_MAIN(TEST(a_long_file_is_not_read),
           TEST(messages_and_fields_are_counted_before_they_are_parsed),
           TEST(messages_cannot_hide_from_the_count), TEST(nesting_and_rank_are_bounded),
           TEST(functions_cannot_multiply_the_work), TEST(what_a_sequence_keeps_is_counted),
-          TEST(a_very_long_name_gives_a_short_path))
+          TEST(a_very_long_name_gives_a_short_path), TEST(names_that_are_not_utf8_stay_apart))
