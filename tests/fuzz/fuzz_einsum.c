@@ -15,7 +15,8 @@ static int64_t size_of(char letter) { return 1 + letter % 3; }
 static tn_tensor* operand_for(const char* term, size_t length) {
   int64_t sizes[MAX_RANK];
   size_t rank = 0;
-  for (size_t i = 0; i < length && rank < MAX_RANK; ++i) {
+  for (size_t i = 0; i < length; ++i) {
+    if (rank == MAX_RANK) return NULL;
     if (isalpha((unsigned char)term[i])) sizes[rank++] = size_of(term[i]);
     if (term[i] == '.' && !memchr(term, '.', i)) sizes[rank++] = 2;
   }
