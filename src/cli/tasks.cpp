@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <tenon/media.h>
 #include <tenon/pretrained.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +12,7 @@
 
 #include "client/json.h"
 #include "model.h"
+#include "os/console.h"
 #include "terminal.h"
 #include "text.h"
 #include "text_inputs.h"
@@ -53,7 +53,7 @@ std::string json_results(const std::vector<Json>& results) {
 
 // A model's words, of which a terminal acts only on the line ends and tabs.
 std::string shown_words(std::string_view text) {
-  if (isatty(STDOUT_FILENO) == 0) return std::string(text);
+  if (!os::is_terminal(os::Stream::kOutput)) return std::string(text);
   std::string shown;
   for (size_t end = 0; (end = text.find_first_of("\n\t")) != text.npos; text.remove_prefix(end + 1))
     shown += printable(text.substr(0, end)) + text[end];
@@ -188,7 +188,7 @@ Handle<tn_generation_options> generation_options(const Pretrained& model,
   if (task.temperature) check(tn_generation_options_set_temperature(options, *task.temperature));
   if (task.top_k) check(tn_generation_options_set_top_k(options, *task.top_k));
   if (task.top_p) check(tn_generation_options_set_top_p(options, *task.top_p));
-  if (task.seed) check(tn_generation_options_set_seed(options, *task.seed));
+  if (task.seed) check(tn_generation_options_set_seed(options, static_cast<uint64_t>(*task.seed)));
   if (!task.stops.empty())
     check(tn_generation_options_set_stop_strings(options, pointers_to(task.stops).data(),
                                                  task.stops.size()));
@@ -217,9 +217,10 @@ std::string generate_texts(const Arguments& arguments, const Pretrained& model) 
       if (!arguments.json) print_result(shown_words(piece));
     }
     if (!arguments.json) print_result("\n");
+    const bool stopped = get(tn_generation_finish_reason, generation) == TN_FINISH_REASON_STOP;
     results.push_back({{"ids", get(tn_generation_ids, generation)},
                        {"text", get(tn_generation_text, generation)},
-                       {"stopped", get(tn_generation_is_stopped, generation)}});
+                       {"finish_reason", stopped ? "stop" : "length"}});
   }
   return arguments.json ? json_results(results) : "";
 }
