@@ -35,6 +35,7 @@ foreach name, part : {
         'NAME': name,
         'LIBRARY': name == 'tenon' ? name : 'tenon_' + name,
         'NEEDS': name == 'tenon' ? '' : 'tenon::tenon',
+        'RPATH': '@rpath',
         'HEADERS': to_prefix / get_option('includedir'),
       },
       install_dir: package_folder,

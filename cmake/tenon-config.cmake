@@ -4,6 +4,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/tenon-target.cmake")
 foreach(_tenon_part onnx mpi segment pretrained)
   include("${CMAKE_CURRENT_LIST_DIR}/${_tenon_part}-target.cmake" OPTIONAL)
 endforeach()
+# An archive also has tenon::tenon_static, tenon::onnx_static and so on.
+include("${CMAKE_CURRENT_LIST_DIR}/static-targets.cmake" OPTIONAL)
 
 foreach(_tenon_part IN LISTS tenon_FIND_COMPONENTS)
   if(TARGET tenon::${_tenon_part})

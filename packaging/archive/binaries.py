@@ -11,6 +11,7 @@ from targets import Target, run
 
 LC_CODE_SIGNATURE = 0x1D
 CODE_DIRECTORY = 0xFADE0C02
+UNIVERSAL_FILE_OF_ONE = b"\xca\xfe\xba\xbe\0\0\0\1"
 
 
 @dataclass
@@ -61,6 +62,8 @@ def describe(target: Target, path: Path) -> Binary:
 def is_signed(path: Path) -> bool:
     """Whether a Mach-O file's signature has the hashes of its pages, as macOS requires on Arm."""
     data = path.read_bytes()
+    if data.startswith(UNIVERSAL_FILE_OF_ONE):
+        data = data[struct.unpack_from(">I", data, 16)[0]:]
     matches = []
     for command in macho.commands(data, LC_CODE_SIGNATURE):
         (start,) = struct.unpack_from("<I", data, command + 8)

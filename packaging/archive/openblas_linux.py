@@ -65,14 +65,28 @@ def _replacements(library: Path, scratch: Path) -> list[Path]:
     return [scratch / member.name for member in kept]
 
 
+def _compile_table(target: Target, functions: list[str], source: Path, table: Path) -> None:
+    lines = [
+        "#include <cstring>",
+        '#include "cpu/gemm/openblas.h"',
+        *(f'extern "C" void {name}();' for name in functions),
+        "void* tenon::cpu::blas::find_function(const char* name) {",
+        *(f'if (!std::strcmp(name, "{name}")) return (void*){name};' for name in functions),
+        "return nullptr; }",
+    ]
+    table.with_suffix(".cpp").write_text("\n".join(lines))
+    run(target.tool("cpp"), "-std=c++20", "-O2", "-fPIC", f"-I{source / 'src'}", "-c",
+        table.with_suffix(".cpp"), "-o", table)
+
+
 def make(target: Target, prefix: Path, source: Path, shared: Path, scratch: Path) -> StaticOpenblas:
     """Writes the shared library, and returns the objects for the static one."""
     (library,) = prefix.glob("lib/libopenblasp-r*.a")
     functions = _called_functions(source)
-    parts = PACKAGING / "openblas"
+    surroundings = PACKAGING / "openblas/surroundings.c"
     cc, made = target.tool("c"), StaticOpenblas(scratch / "openblas.o", scratch / "table.o")
 
-    run(cc, "-O2", "-fPIC", "-c", parts / "surroundings.c", "-o", scratch / "surroundings.o")
+    run(cc, "-O2", "-fPIC", "-c", surroundings, "-o", scratch / "surroundings.o")
     run(
         cc, "-r", "-nostdlib", "-Wl,--gc-sections,--wrap=getenv", "-o", made.code,
         *(f"-Wl,--require-defined={name}" for name in functions),
@@ -90,9 +104,5 @@ def make(target: Target, prefix: Path, source: Path, shared: Path, scratch: Path
         f"-Wl,-soname={shared.name},--version-script={exports},-Bsymbolic,--gc-sections",
         "-Wl,--no-undefined,-z,noexecstack",
     )
-    listed = " ".join(f"EACH({name})" for name in functions)
-    run(
-        target.tool("cpp"), "-std=c++20", "-O2", "-fPIC", f"-I{source / 'src'}", "-o", made.table,
-        f"-DTENON_OPENBLAS_FUNCTIONS={listed}", "-c", parts / "table.cpp",
-    )
+    _compile_table(target, functions, source, made.table)
     return made
