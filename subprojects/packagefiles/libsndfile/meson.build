@@ -32,10 +32,10 @@ config.set10('HAVE_FSYNC', not is_windows)
 config.set('HAVE_GMTIME_R', not is_windows)
 configure_file(output: 'config.h', configuration: config)
 
-sources = ['no_encoders.c']
+sources = ['id3_without_lame.c', 'no_encoders.c']
 foreach name : '''
   aiff alac alaw au audio_detect avr broadcast caf cart chanmap chunk command common dither
-  double64 dwd dwvw file_io flac float32 g72x gsm610 htk id3 ima_adpcm ima_oki_adpcm interleave
+  double64 dwd dwvw file_io flac float32 g72x gsm610 htk ima_adpcm ima_oki_adpcm interleave
   ircam macos mat4 mat5 mpc2k mpeg mpeg_decode ms_adpcm nist nms_adpcm ogg ogg_opus ogg_pcm
   ogg_speex ogg_vcomment ogg_vorbis paf pcm pvf raw rf64 rx2 sd2 sds sndfile strings svx txw ulaw
   voc vox_adpcm w64 wav wavlike wve xi

@@ -11,13 +11,16 @@ foreach name : '''
   config.set(name, 1)
 endforeach
 config.set10('WITH_CR32S', has_sse)
-foreach name : ['HAVE_BIGENDIAN', 'WITH_CR64', 'WITH_CR64S', 'WITH_DEV_TRACE', 'WITH_VR32']
+foreach name : '''
+  AVCODEC_FOUND AVUTIL_FOUND HAVE_BIGENDIAN WITH_CR64 WITH_CR64S WITH_DEV_TRACE WITH_VR32
+'''.split()
   config.set(name, 0)
 endforeach
 configure_file(output: 'soxr-config.h', configuration: config)
 add_project_arguments('-DSOXR_LIB', language: 'c')
 
-sources = has_sse ? ['src/cr32s.c', 'src/pffft32s.c', 'src/util32s.c'] : []
+sources = ['fft4g_float.c']
+sources += has_sse ? ['src/cr32s.c', 'src/pffft32s.c', 'src/util32s.c'] : []
 foreach name : '''
   cr cr32 data-io dbesi0 fft4g64 filter pffft32 soxr
 '''.split()
