@@ -1,5 +1,6 @@
 // From protobuf's messages to the structs of model.h.
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
 
 #include <bit>
@@ -90,11 +91,28 @@ const char* why_not_onnx(std::string_view head) {
 
 // Fields that are newer than the schema that Tenon is built with keep their bytes.
 // Reflection is avoided: its first use fills protobuf's tables, and cannot recover if that fails.
-std::vector<std::string> fields_numbered(const protobuf::UnknownFieldSet& fields, int number) {
+std::vector<std::string> fields_numbered(const std::string& fields, int number) {
+  using Format = protobuf::internal::WireFormatLite;
+  protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(fields.data()),
+                                       static_cast<int>(fields.size()));
+  std::vector<std::string> found;
+  while (const uint32_t tag = input.ReadTag()) {
+    const bool is_read = tag == Format::MakeTag(number, Format::WIRETYPE_LENGTH_DELIMITED)
+                             ? Format::ReadBytes(&input, &found.emplace_back())
+                             : Format::SkipField(&input, tag);
+    ONNX_REQUIRE(is_read, FORMAT, "the model is damaged");
+  }
+  return found;
+}
+
+// The full runtime, unlike the lite one, holds those fields parsed.
+template <class UnknownFieldSet>
+std::vector<std::string> fields_numbered(const UnknownFieldSet& fields, int number) {
   std::vector<std::string> found;
   for (int i = 0; i < fields.field_count(); ++i) {
-    const protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == number && field.type() == protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
+    const auto& field = fields.field(i);
+    using Field = std::remove_cvref_t<decltype(field)>;
+    if (field.number() == number && field.type() == Field::TYPE_LENGTH_DELIMITED) {
       found.push_back(field.length_delimited());
     }
   }
