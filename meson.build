@@ -50,7 +50,9 @@ export_args = {
 subdir('include')
 subdir('src')
 import('pkgconfig').generate(libtenon, description: 'Neural networks behind a stable C ABI')
-subdir('cuda')
+if system == 'linux'
+  subdir('cuda')
+endif
 subdir('src/onnx')
 subdir('src/mpi')
 subdir('src/client')
