@@ -14,8 +14,8 @@ LLVM_LICENSE = "Apache-2.0 WITH LLVM-exception"
 INTRODUCTION = """\
 # Licences
 
-Each folder here has the licence of one part of this archive. A static program gets only the parts of
-the libraries that it links.
+Each folder here has the licence of one part of this archive. A static program gets only the parts
+of the libraries that it links.
 
 The decoders of sound and EXIF in `tenon_pretrained` are under the LGPL. If you ship that library,
 your users must be able to replace them. The simplest way is to ship it as a shared library, which

@@ -47,6 +47,9 @@ void open_files() {
   tn_tensor* image = nullptr;
   check(tn_image_load("pretrained/media/images/RGB.png", &image));
   tn_tensor_destroy(image);
+  tn_tensor* sound = nullptr;
+  check(tn_audio_load("pretrained/media/sounds/mono.mp3", 12345, nullptr, &sound));
+  tn_tensor_destroy(sound);
 }
 
 bool fails_cleanly() {
@@ -69,11 +72,14 @@ int png_create_read_struct() { return ++own_calls; }
 int cblas_ddot() { return ++own_calls; }
 }
 
-int main() {
+int main() try {
   open_files();
   bool on_a_thread = false;
   std::thread([&] { on_a_thread = fails_cleanly(); }).join();
   const bool right = kNine == 9 && fails_cleanly() && on_a_thread && own_calls == 0;
   std::puts(right ? "right" : "wrong");
   return right ? EXIT_SUCCESS : EXIT_FAILURE;
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return EXIT_FAILURE;
 }
