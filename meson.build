@@ -5,7 +5,15 @@ project(
   version: '1.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
-  default_options: ['optimization=2', 'debug=false', 'c_std=c99', 'cpp_std=c++20', 'warning_level=3'],
+  default_options: [
+    'optimization=2',
+    'debug=false',
+    'c_std=c99',
+    'cpp_std=c++20',
+    'warning_level=3',
+    # The wraps are for the archives. An ordinary build downloads nothing.
+    'wrap_mode=nofallback',
+  ],
 )
 
 public_headers = include_directories('include')

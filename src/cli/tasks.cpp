@@ -160,7 +160,7 @@ std::string classify_inputs(const Arguments& arguments, const Pretrained& model)
     Sizes order(labels.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return scores[first + i]; });
-    order.resize(std::min(std::ssize(order), arguments.task.top));
+    order.resize(std::min<int64_t>(std::ssize(order), arguments.task.top));
     Json best = Json::array();
     std::vector<std::string> cells;
     for (const int64_t i : order) {

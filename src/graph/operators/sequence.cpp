@@ -78,8 +78,9 @@ Value sequence_erase_step(Args a) {
 
 Value sequence_length_step(Args a) {
   const bool is_open = a.value(0).tensor && !a.value(0).tensor.has_rank();
-  return {is_open ? Tensor::meta({{}, DType::kInt64}, default_device())
-                  : ops::full({}, std::ssize(items_of(a)), DType::kInt64, default_device()),
+  return {is_open
+              ? Tensor::meta({{}, DType::kInt64}, default_device())
+              : ops::full({}, int64_t{std::ssize(items_of(a))}, DType::kInt64, default_device()),
           true};
 }
 

@@ -68,7 +68,7 @@ void sequence_erase(Translation& n, Step step) {
 
 void sequence_length(Translation& n, Step step) {
   if (!n.value(0).items) return n.give(step, {n.any_reference(n.value(0))});
-  n.outputs = {{{}, constant_of(std::vector{std::ssize(*n.value(0).items)}, true)}};
+  n.outputs = {{{}, constant_of(std::vector<int64_t>{std::ssize(*n.value(0).items)}, true)}};
 }
 
 void concat_from_sequence(Translation& n, Step step) {
