@@ -3,6 +3,7 @@ if get_option('optimization') == '0'
   host_args += '-DLIBRARY_IS_UNOPTIMISED'
 endif
 host_args += '-DCORE_LIBRARY="@0@"'.format(build_folder / (self_contained ? 'lib' : 'src') / 'libtenon.so')
+host_args += '-DTENON_HAS_PRETRAINED=@0@'.format(tenon_pretrained.found().to_int())
 host_includes = include_directories('..')
 
 workload = static_library(
@@ -30,7 +31,7 @@ foreach name : host_programs
     name + '.c',
     c_args: host_args,
     include_directories: host_includes,
-    dependencies: [test_dependencies, ffi],
+    dependencies: [test_dependencies, ffi, tenon_pretrained],
     link_with: [workload, support],
     override_options: unoptimised,
   )
