@@ -22,6 +22,7 @@ def fill(target: Target, build: BuildFolder, tree: Path, scratch: Path) -> None:
     shared.install(target, build, tree, scratch)
     static_openblas = openblas.add(target, prefix, build.source, tree, scratch)
     static.make(target, build, tree / "lib/static", scratch, static_openblas)
+    shared.finish(target, tree)
     descriptions.write(target, build.version, tree)
     licenses.add(target, build.source, prefix, tree / "share/licenses")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import binaries
 from build_folder import BuildFolder
-from targets import LIBRARIES, Target, run
+from static import SUPPORT
+from targets import LIBRARIES, Library, Target, run
 
 
 def _write_import_library(target: Target, tree: Path, library: str, scratch: Path) -> None:
@@ -29,6 +30,30 @@ def install(target: Target, build: BuildFolder, tree: Path, scratch: Path) -> No
         if target.system == "windows":
             (tree / f"lib/{library.name}.dll.a").unlink()
             _write_import_library(target, tree, library.name, scratch)
+
+
+def _link_from_static(target: Target, tree: Path, library: Library) -> None:
+    """Zig's linker takes no list of exports, and would export operator new among others."""
+    file, static = tree / target.shared(library.name), tree / "lib/static"
+    chain = {part.name: part.needs for part in LIBRARIES}
+    needed, name = [], library.needs
+    while name:
+        needed.append(tree / target.shared(name))
+        name = chain[name]
+    run(
+        target.tool("c"), "-shared", "-o", file, "-install_name", f"@rpath/{file.name}",
+        "-compatibility_version", "1", "-current_version", "1",
+        "-Wl,-dead_strip,-headerpad_max_install_names,-rpath,@loader_path",
+        f"-Wl,-force_load,lib{library.name}.a", f"lib{SUPPORT}.a", *needed, cwd=static,
+    )
+
+
+def finish(target: Target, tree: Path) -> None:
+    """Strips what was installed, once the static libraries are there."""
+    if target.system == "macos":
+        for library in LIBRARIES:
+            _link_from_static(target, tree, library)
     # LLVM's strip signs a Mach-O file again, and GNU's writes a date into a Windows one.
+    options = ["-S", "-x"] if target.system == "macos" else ["--strip-all"]
     for name in [target.command, *(target.shared(library.name) for library in LIBRARIES)]:
-        run("env", "SOURCE_DATE_EPOCH=0", target.tool("strip"), tree / name)
+        run("env", "SOURCE_DATE_EPOCH=0", target.tool("strip"), *options, tree / name)

@@ -17,6 +17,8 @@ SYSTEM_LIBRARIES = {
     "windows": r"(?i)(api-ms-win-[\w-]+|ucrtbase|kernel32|advapi32|shell32|user32|bcrypt)\.dll",
     "macos": r"/usr/lib/libSystem\.B\.dylib",
 }
+# Zig's linker exports the address of a library's own header, under two names.
+LINKERS_OWN = {"__dso_handle", "_mh_dylib_header"}
 RELATIVE_RUN_PATH = r"(\$ORIGIN|@loader_path)(/|/\.\./lib)?"
 
 
@@ -61,7 +63,7 @@ def _symbol_faults(target: Target, tree: Path) -> Iterator[str]:
     for library in LIBRARIES:
         exports = binaries.describe(target, tree / target.shared(library.name)).exports
         public = {name for name in exports if name.startswith("tn_")}
-        if strays := exports - public:
+        if strays := exports - public - LINKERS_OWN:
             yield f"{target.shared(library.name)} exports {_some(strays)}"
         if not public:
             yield f"{target.shared(library.name)} exports no function"
