@@ -77,12 +77,12 @@ static void check_locale(const char* name, const char* one_and_a_half) {
   ASSERT_NEAR(GET(double, tn_training_state_get_double(state, "best", OUT)), 1234.5, 0);
 #if TENON_HAS_PRETRAINED
   // "ab" scores more than its letters only if the fractions are read.
-  const char* json = quoted(
-      "{'model': {'type': 'Unigram', 'unk_id': 0, 'vocab': [['?', 0.0], "
-      "['a', -0.9], ['b', -0.9], ['ab', -1.5]]}}");
+  const char* json =
+      "{\"model\": {\"type\": \"Unigram\", \"unk_id\": 0, \"vocab\": [[\"?\", 0.0], "
+      "[\"a\", -0.9], [\"b\", -0.9], [\"ab\", -1.5]]}}";
   tn_tokenizer* tokenizer = NEW(tokenizer, tn_tokenizer_from_json(json, OUT));
   tn_encoding* encoding = NEW(encoding, tn_tokenizer_encode(tokenizer, "ab", true, OUT));
-  assert_int_equal(tn_ints_count(NEW(ints, tn_encoding_ids(encoding, OUT))), 1);
+  assert_int_equal(GET(size_t, tn_ints_size(NEW(ints, tn_encoding_ids(encoding, OUT)), OUT)), 1);
 #endif
   assert_string_equal(format_text("%.1f", 1.5), one_and_a_half);
 }
