@@ -4,12 +4,13 @@
 
 # ---- Sources ----
 
-# sources PATTERN...: the project's files whose names match, without what builds write.
+# sources PATTERN...: the project's files whose names match, without what builds write or download.
 sources() {
   local pattern
   for pattern; do
     find . \( -path ./build -o -path ./debian -o -name '.?*' -o -name target -o -name obj \
-      -o -path './obj-*' \) -prune -o -type f -name "$pattern" -printf '%P\n'
+      -o -path './obj-*' -o -path './subprojects/*' ! -path './subprojects/packagefiles*' \
+      \) -prune -o -type f -name "$pattern" -printf '%P\n'
   done | sort
 }
 
@@ -83,11 +84,16 @@ build_in() {
 
 has_nvcc() { PATH=$PATH:/usr/local/cuda/bin command -v nvcc >/dev/null; }
 
-# Builds build/ once, for all the stages that need it. One GPU architecture saves build time.
+has_avx512() { grep -qsw avx512f /proc/cpuinfo; }
+
+# Builds build/ once, for all the stages that need it. To save time, it has one GPU architecture,
+# and only the kernels that this CPU can run.
 need_build() {
-  local cuda=auto
+  local cuda=auto targets=sse4,avx2,avx512
   ! has_nvcc || cuda=enabled
-  once build check "optimised build" build_in build -Dcli=enabled -Dcuda="$cuda" -Dgpu_architectures=90
+  has_avx512 || targets=sse4,avx2
+  once build check "optimised build" build_in build -Dcli=enabled -Dcuda="$cuda" -Dgpu_architectures=90 \
+    -Dvector_targets="$targets"
 }
 
 # Lets pkg-config and the dynamic loader find the libraries in build/, for the rest of the stage.
