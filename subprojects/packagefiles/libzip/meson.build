@@ -4,7 +4,8 @@ settings = subproject('tenon-settings').get_variable('for_size')
 # Stored and deflated entries only, without AES and the deprecated functions.
 names = '''
   add_entry algorithm_deflate buffer close delete dir_add dirent discard entry error error_clear
-  error_strerror extra_field extra_field_api fclose file_add file_error_clear file_get_comment
+  error_get error_strerror extra_field extra_field_api fclose file_add file_error_clear
+  file_error_get file_get_comment
   file_get_external_attributes file_get_offset file_rename file_replace file_set_comment
   file_set_encryption file_set_external_attributes file_set_mtime file_strerror fopen
   fopen_encrypted fopen_index fopen_index_encrypted fread fseek ftell get_archive_comment
