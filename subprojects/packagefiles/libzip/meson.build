@@ -5,7 +5,7 @@ settings = subproject('tenon-settings').get_variable('for_size')
 names = '''
   add_entry algorithm_deflate buffer close delete dir_add dirent discard entry error error_clear
   error_get error_strerror extra_field extra_field_api fclose file_add file_error_clear
-  file_error_get file_get_comment
+  file_get_comment
   file_get_external_attributes file_get_offset file_rename file_replace file_set_comment
   file_set_encryption file_set_external_attributes file_set_mtime file_strerror fopen
   fopen_encrypted fopen_index fopen_index_encrypted fread fseek ftell get_archive_comment
