@@ -51,11 +51,11 @@ c_shared() {
   build_c "" -Wl,-rpath,\$ORIGIN && copy_shared_libraries "$TENON_DIR" app && app_works main
 }
 
-# It also shows that the others' products have come from OpenBLAS.
+# It also shows that the program has used this OpenBLAS, and no other.
 c_without_openblas() {
   local said
   rm app/*tenon_openblas* && ! said=$(run_app main 2>&1) && echo "$said" &&
-    [[ $said == *'trained 0.1875'* && $said == *OpenBLAS* ]]
+    [[ $said == *'cannot load OpenBLAS'* ]]
 }
 
 # Only Linux has OpenBLAS in the static libraries.
