@@ -58,7 +58,7 @@ export_args = {
 subdir('include')
 subdir('src')
 import('pkgconfig').generate(libtenon, description: 'Neural networks behind a stable C ABI')
-if system == 'linux'
+if system == 'linux' and not self_contained
   subdir('cuda')
 endif
 subdir('src/onnx')

@@ -172,7 +172,7 @@ test_args = [
 system_args = system == 'darwin' ? '-D_DARWIN_C_SOURCE' : '-D_GNU_SOURCE'
 dl = system == 'windows' ? [] : dependency('dl')
 runtime = declare_dependency(link_args: runtime_args + runtime_paths)
-test_dependencies = [tenon, cmocka, math, threads, dl, dependency('libzip'), runtime]
+test_dependencies = [tenon, cmocka, math, threads, dl, dlpack, dependency('libzip'), runtime]
 
 conformance = executable(
   'conformance',

@@ -65,7 +65,8 @@ UNCHECKED bool refuses(const void* caller) {
   const auto address = reinterpret_cast<uintptr_t>(caller);
   if (address >= spared_start && address < spared_end) return false;
   // AddressSanitizer calls malloc as each thread starts, and dies if that fails.
-  if (SANITIZED && __atomic_load_n(&is_exposed, __ATOMIC_ACQUIRE) && gettid() != getpid())
+  if (SANITIZED && __atomic_load_n(&is_exposed, __ATOMIC_ACQUIRE) &&
+      syscall(SYS_gettid) != getpid())
     return false;
   return refuses();
 }
