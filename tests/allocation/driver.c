@@ -152,7 +152,9 @@ static outcome run_here(stage_fn stage, const char* argument, int64_t number, bo
   const int descriptor = lowest_free_descriptor();
   const outcome result = run_stage(stage, argument, number, lasting);
   const int64_t lost = live_allocations() - allocations;
-  if (lost != 0 && !(lost <= kDependencyLeak && refused_to_dependency()))
+  // Where libzip and protobuf are linked in, their frames cannot be told from Tenon's.
+  if (lost != 0 &&
+      !(lost <= kDependencyLeak && (refused_to_dependency() || !is_possible(!SELF_CONTAINED))))
     fail_stage("blocks have leaked: ", format_text("%" PRId64, lost));
   if (tn_memory_live_count() != buffers) fail_stage("the count of live buffers has changed", "");
   if (lowest_free_descriptor() != descriptor) fail_stage("a file was left open", "");

@@ -7,7 +7,7 @@ test(
   executable(
     'test_allocation',
     ['allocator.cpp', 'driver.c', 'files.c', 'test_allocation.c', 'training.c'],
-    c_args: test_args + (tenon_onnx.found() ? ['-DWITH_ONNX'] : []),
+    c_args: [test_args, '-DSELF_CONTAINED=@0@'.format(self_contained.to_int()), tenon_onnx.found() ? '-DWITH_ONNX' : []],
     include_directories: '..',
     dependencies: [test_dependencies, tenon_onnx],
     link_with: support,

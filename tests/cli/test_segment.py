@@ -123,14 +123,14 @@ def test_a_pair_of_header_and_image_opens_by_either_name() -> None:
 def test_damaged_scans_are_refused() -> None:
     write_passing_model()
     write("x.nii", files.nifti(Array([20, 20, 20], [i * i % 7 for i in range(8000)])))
+    write("z.nii", files.nifti(counting(2, 1, 1)))
+    fails(FIND + "x.nii z.nii", 1, "z.nii has 2 x 1 x 1")
+    system.need(system.HAS_ITK, "it needs ITK")
     for axes, channels, text in [(-1, 1, "-1 axes"), (2**31, 1, "axes"), (3, 0, "no channels")]:
         write("x.mha", f"ObjectType = Image\nNDims = {axes}\nDimSize = 1 1 1\n"
                        f"ElementNumberOfChannels = {channels}\nElementType = MET_UCHAR\n"
                        "ElementDataFile = LOCAL\n1".encode())
         fails(FIND + "x.mha", 1, text)
-    write("z.nii", files.nifti(counting(2, 1, 1)))
-    fails(FIND + "x.nii z.nii", 1, "z.nii has 2 x 1 x 1")
-    system.need(system.HAS_ITK, "it needs ITK")
     for name in ("x.nrrd", "x.mha"):
         succeeds(FIND.replace("y.nii", name) + "x.nii")
         write(name, Path(name).read_bytes()[:-30])

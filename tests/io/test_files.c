@@ -269,7 +269,10 @@ static void damage_gives_an_error_or_a_result(void) {
     size_t size = 0;
     const char* sound = read_file(FIXTURE(files[i]), &size);
     for (size_t length = 1; length < size; length += 1 + size / 200) {
-      refuses(memcpy(scratch(length, 1), sound, length), length, TN_ERROR_FORMAT, "truncated");
+      // To libzip 1.11, a cut within the last 22 bytes is damage to the record there.
+      const bool cuts_last_record = memcmp(sound, "PK", 2) == 0 && size - length < 22;
+      refuses(memcpy(scratch(length, 1), sound, length), length, TN_ERROR_FORMAT,
+              cuts_last_record ? "zip archive" : "truncated");
     }
     char* damaged = scratch(size, 1);
     int failures = 0;
