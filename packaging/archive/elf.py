@@ -96,7 +96,7 @@ class Elf:
             if is_shared and name and (new := changes.rename(name)) != name:
                 entry = entry._replace(name=strings.add(new))
                 entry = entry.hidden() if entry.section else entry
-            elif entry.section == 0 and name.lstrip("_").startswith("pthread_"):
+            elif entry.section == 0 and name.lstrip("_").startswith(("pthread_", "sched_")):
                 # libstdc++ refers to these weakly, and a static C library would leave them null.
                 entry = entry.made_global()
             entries.append(entry)

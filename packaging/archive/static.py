@@ -49,7 +49,7 @@ def _renamer(names: dict[str, str]) -> Callable[[str], str]:
 class Writer:
     def __init__(self, target: Target, folder: Path, scratch: Path, support: list[Member]) -> None:
         self.target, self.folder, self.scratch, self.support = target, folder, scratch, support
-        self.support_names = _suffixed(support, SUPPORT)
+        self.support_names = _suffixed(support, SUPPORT) | runtimes.PROGRAMS_OWN
 
     def _write(self, library: str, members: list[tuple[str, bytes]]) -> None:
         path = self.folder / f"lib{library}.a"
@@ -91,9 +91,10 @@ def make(
     own = {name: _own_members(link, openblas) for name, link in links.items()}
 
     paths = [path for link in links.values() for path in link.dependencies]
-    paths += runtimes.find(target, [n for link in links.values() for n in link.system], scratch)
+    linked = [name for link in links.values() for name in link.system]
     candidates = [read_object(openblas.code)] if openblas else []
     candidates += [member for path in dict.fromkeys(paths) for member in read_library(path)]
+    candidates += runtimes.read(target, linked, scratch)
     wanted = {name for members in own.values() for name in lacking(members)}
 
     writer = Writer(target, folder, scratch, choose(wanted, candidates))
