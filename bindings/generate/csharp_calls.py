@@ -86,7 +86,9 @@ def conversion(function: Function, value: Value, raw: str) -> tuple[str, str]:
         result = element_type(value).removesuffix("?")
         result = "Graph" if function.header == "onnx" and result == "Module" else result
         if value.kind is Kind.HANDLE:
-            made = f"Module.FromOwned({raw})" if result == "Module" else f"new {result}({raw})"
+            # In full, since a class may have a method called Module.
+            maker = "global::Tenon.Module.FromOwned" if result == "Module" else f"new {result}"
+            made = f"{maker}({raw})"
         elif value.kind is Kind.POINTER:
             made = f"(nint){raw}"
         else:
