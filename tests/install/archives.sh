@@ -127,12 +127,8 @@ go_static() {
 
 # ---- C# and Java ----
 
-# copy_run_time_needs FOLDER ENVIRONMENT_FOLDER LIBRARY...: what a run time itself takes from the
-# system. Tenon's libraries do not look in that folder.
-copy_run_time_needs() {
-  local library
-  for library in "${@:3}"; do cp "$2/lib/$library" "$1" || return; done
-}
+# add_to_system CONDA_ENVIRONMENT LIBRARY...: what a run time itself needs beside the C library.
+add_to_system() { mkdir app/system && (cd "$1/lib" && cp "${@:2}" "$OLDPWD/app/system"); }
 
 # publish_csharp FOLDER [OPTION...]
 publish_csharp() {
@@ -141,15 +137,15 @@ publish_csharp() {
       --source "$repository/build/dist" -p:InvariantGlobalization=true
 }
 
-# csharp_runs FOLDER: the run time is three folders below lib/, as it is in its conda environment.
+# csharp_runs FOLDER, on the run time without the SDK.
 csharp_runs() {
-  local from to=app/lib/dotnet
+  local from to=app/dotnet
   from=$("$repository/scripts/conda-environment" dotnet) && rm -rf app &&
     mkdir -p $to/shared && cp -r "$1" app/published &&
     cp -r "$from"/lib/dotnet/{dotnet,host} $to &&
     cp -r "$from/lib/dotnet/shared/Microsoft.NETCore.App" $to/shared &&
-    copy_run_time_needs app/lib "$from" libstdc++.so.6 libgcc_s.so.1 &&
-    app_works lib/dotnet/dotnet published/Client.dll
+    add_to_system "$from" libstdc++.so.6 libgcc_s.so.1 &&
+    app_works dotnet/dotnet published/Client.dll
 }
 
 csharp_portable() { publish_csharp portable && csharp_runs portable; }
@@ -167,9 +163,9 @@ java_from_jar() {
   from=$("$repository/scripts/conda-environment" java) &&
     install -D "$repository/build/dist/tenon-$version.jar" app/tenon.jar &&
     "$jdk" javac -encoding UTF-8 -cp app/tenon.jar -d app "$repository/tests/install/app/App.java" &&
-    JAVA_HOME='' "$jdk" jlink --add-modules java.base --output app/lib/jvm &&
-    copy_run_time_needs app/lib "$from" libstdc++.so.6 libgcc_s.so.1 libz.so.1 &&
-    app_works lib/jvm/bin/java --enable-native-access=ALL-UNNAMED -cp tenon.jar:. App
+    JAVA_HOME='' "$jdk" jlink --add-modules java.base --output app/jvm &&
+    add_to_system "$from" libstdc++.so.6 libgcc_s.so.1 libz.so.1 &&
+    app_works jvm/bin/java --enable-native-access=ALL-UNNAMED -cp tenon.jar:. App
 }
 
 # ---- All ----
