@@ -7,7 +7,6 @@ use crate::{target, Libraries, Result};
 
 fn add_package(libraries: &mut Libraries, folder: &Path, package: &str) -> Result<()> {
     let path = folder.join(format!("{package}.pc"));
-    println!("cargo:rerun-if-changed={}", path.display());
     let text = fs::read_to_string(&path).map_err(|error| {
         let path = path.display();
         format!("TENON_DIR must be an unpacked archive of Tenon: cannot read {path}: {error}")

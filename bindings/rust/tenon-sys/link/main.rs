@@ -5,7 +5,7 @@ mod pkg_config;
 mod source;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 
 type Result<T> = std::result::Result<T, String>;
@@ -23,24 +23,20 @@ impl Libraries {
         self.names.push(name.into());
     }
 
-    fn file(&self, name: &str) -> Option<PathBuf> {
-        let mut paths = self.folders.iter().map(|folder| folder.join(name));
-        paths.find(|path| path.is_file())
-    }
-
     fn print(&self, statically: bool) {
         for folder in &self.folders {
             println!("cargo:rustc-link-search=native={}", folder.display());
         }
         for name in &self.names {
-            match self.file(&format!("lib{name}.a")) {
-                Some(file) if statically => {
-                    println!("cargo:rerun-if-changed={}", file.display());
-                    // Bundling would copy the library into this crate's own file.
-                    println!("cargo:rustc-link-lib=static:-bundle={name}");
-                }
-                _ => println!("cargo:rustc-link-lib=dylib={name}"),
-            }
+            let file = format!("lib{name}.a");
+            let is_there = self.folders.iter().any(|each| each.join(&file).is_file());
+            // Bundling would copy the library into this crate's own file.
+            let kind = if statically && is_there {
+                "static:-bundle"
+            } else {
+                "dylib"
+            };
+            println!("cargo:rustc-link-lib={kind}={name}");
         }
     }
 }
@@ -95,7 +91,11 @@ fn link() -> Result<()> {
     }
     let packages = packages(statically);
     let libraries = match folder {
-        Some(folder) => archive::libraries(folder.as_ref(), &packages, statically)?,
+        Some(folder) => {
+            let lib = Path::new(&folder).join("lib");
+            println!("cargo:rerun-if-changed={}", lib.display());
+            archive::libraries(folder.as_ref(), &packages, statically)?
+        }
         None if cfg!(feature = "vendored") => {
             archive::libraries(&source::build()?, &packages, statically)?
         }
