@@ -144,7 +144,7 @@ void Model::open_family(Weights weights, const Opening& opening) {
   Network net(setup.emplace(Network::Setup{folder.config, head, base, std::ssize(labels), keys}));
   family->write(net);
   std::vector<std::string> drawn;
-  module = about(folder.path,
+  module = about(folder.path.string(),
                  [&] { return net.build(state_for(net, std::move(weights), opening, drawn)); });
   transposed = net.transposed;
   ties = net.ties;

@@ -62,7 +62,7 @@ GenerationOptions GenerationOptions::of(const Model& model) {
   const Entry stops = settings["stop_strings"];
   for (const Entry& stop : stops.is_text() ? std::vector{stops} : stops.items())
     options.stop_strings.push_back(stop.text());
-  about(model.folder.path / "generation_config.json", [&] { options.validate(); });
+  about((model.folder.path / "generation_config.json").string(), [&] { options.validate(); });
   return options;
 }
 

@@ -74,7 +74,7 @@ std::map<std::string, Module> read_dense_layers(const Folder& folder) {
     for (const auto& [key, tensor] : *weights) {
       if (dense.holds(key)) state.emplace_back(key, cast(tensor, TN_FLOAT32));
     }
-    const Module layer = about(path, [&] { return dense.build(state); });
+    const Module layer = about(path.string(), [&] { return dense.build(state); });
     check(tn_module_set_requires_grad(layer, false));
     layers[module["path"].text()] = layer;
   }

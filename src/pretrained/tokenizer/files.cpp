@@ -75,7 +75,7 @@ class FolderReader {
     } else {
       const TokenizerClass& kind = find_class();
       read_components(Entry(kind.word_piece ? word_piece_json() : bpe_json(kind),
-                            folder_ / (kind.word_piece ? "vocab.txt" : "vocab.json")),
+                            path_of(kind.word_piece ? "vocab.txt" : "vocab.json")),
                       pipeline_);
       add_listed_tokens();
       set_template(kind);
@@ -87,21 +87,21 @@ class FolderReader {
   }
 
  private:
+  std::string path_of(const char* name) const { return (folder_ / name).string(); }
   bool has_file(const char* name) const { return std::filesystem::exists(folder_ / name); }
   const std::string& contents(const char* name) {
     return pipeline_.files[name] = client::read_file(folder_ / name, kLargestFile);
   }
-  Entry entry(const char* name) { return Entry::parse(contents(name), folder_ / name); }
+  Entry entry(const char* name) { return Entry::parse(contents(name), path_of(name)); }
   Entry optional_entry(const char* name) {
-    return has_file(name) ? entry(name) : Entry(nullptr, folder_ / name);
+    return has_file(name) ? entry(name) : Entry(nullptr, path_of(name));
   }
 
   Json lines(const char* name) {
     const std::string text = without_windows_marks(contents(name));
-    REQUIRE(valid_prefix(text) == text.size(), FORMAT, "{}: it is not UTF-8",
-            (folder_ / name).string());
+    REQUIRE(valid_prefix(text) == text.size(), FORMAT, "{}: it is not UTF-8", path_of(name));
     REQUIRE(std::ranges::count(text, '\n') <= kMostTokens, LIMIT, "{}: it has more than {} lines",
-            (folder_ / name).string(), kMostTokens);
+            path_of(name), kMostTokens);
     Json found = Json::array();
     for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
       end = std::min(text.find('\n', at), text.size());
@@ -197,7 +197,7 @@ class FolderReader {
                    {"trim_offsets", config_["trim_offsets"].flag(true)}};
       step["cls"][1] = id(token_for("cls_token"));
       step["sep"][1] = id(token_for("sep_token"));
-      made = read_post_processor(Entry(std::move(step), folder_));
+      made = read_post_processor(Entry(std::move(step), folder_.string()));
     } else if (kind.names == " whisper ") {
       surround("<|notimestamps|>", true);
       surround("<|startoftranscript|>", true);
@@ -219,7 +219,7 @@ class FolderReader {
     Json token = flags.is_object() ? flags.json() : Json{{"lstrip", lstrip}};
     token["content"] = content;
     token["special"] = true;
-    add_token(Entry(std::move(token), folder_));
+    add_token(Entry(std::move(token), folder_.string()));
     const int32_t id = pipeline_.id_of(content);
     pipeline_.added.make_special(id);
     return id;
@@ -233,7 +233,7 @@ class FolderReader {
     if (by_id.empty() && !has_file("tokenizer.json")) {
       for (const auto& [content, number] : optional_entry("added_tokens.json").members()) {
         const std::string id = std::to_string(number.integer(0, kMostTokens - 1));
-        by_id.insert({{id.size(), id}, Entry({{"content", content}}, folder_)});
+        by_id.insert({{id.size(), id}, Entry({{"content", content}}, folder_.string())});
       }
     }
     for (const auto& item : by_id) add_token(item.second);
@@ -306,8 +306,8 @@ bool Tokenizer::is_in(const std::filesystem::path& folder) {
 
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
   if (!is_directory(path))
-    return Tokenizer(
-        tokenizing::read_lone_file(client::read_file(path, tokenizing::kLargestFile), path));
+    return Tokenizer(tokenizing::read_lone_file(client::read_file(path, tokenizing::kLargestFile),
+                                                path.string()));
   REQUIRE(is_in(path), IO,
           "{}: the folder has no tokenizer.json, vocab.txt, or vocab.json with merges.txt; "
           "download tokenizer.json too, or write it with transformers' save_pretrained",

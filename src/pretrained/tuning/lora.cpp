@@ -185,7 +185,7 @@ Weights read_adapter_weights(const Path& folder) {
   if (std::filesystem::is_regular_file(path)) require_content(path);
   Weights weights;
   for (const auto& [key, tensor] :
-       get(tn_tensor_file_tensors, get(tn_tensor_file_load, path.c_str(), nullptr), ""))
+       get(tn_tensor_file_tensors, get(tn_tensor_file_load, path.string().c_str(), nullptr), ""))
     weights[key.substr(key.starts_with(kPeftPrefix) ? kPeftPrefix.size() : 0)] = tensor;
   return weights;
 }
@@ -294,7 +294,7 @@ void load_lora(Model& model, const Path& folder) {
   const Entry config = Entry::read(folder / "adapter_config.json");
   refuse_other_adapters(config);
   Weights weights = read_adapter_weights(folder);
-  about(folder, [&] {
+  about(folder.string(), [&] {
     const Layers layers = loaded_adapters(model, config, weights);
     for (auto& [key, tensor] : weights) {
       if (model.transposed.contains(key) && sizes_of(tensor).size() == 2)

@@ -71,7 +71,7 @@ std::string open_stage(Stage& stage, const Path& folder, const std::string& chec
   stage.networks = get(tn_module_dict_create, nullptr, nullptr, 0);
   std::optional<Entry> configuration;
   for (const std::string& fold : stage.folds) {
-    const std::string path = folder / fold / checkpoint;
+    const std::string path = (folder / fold / checkpoint).string();
     require_content(path);
     const TensorFile file = get(tn_tensor_file_load, path.c_str(), monitor);
     const std::vector<std::string> keys = get(tn_tensor_file_metadata_keys, file);
@@ -89,7 +89,7 @@ std::string open_stage(Stage& stage, const Path& folder, const std::string& chec
         if (stage.recipe.mirror_axes.size() > 3) listed.refuse("there are only three axes");
       }
     }
-    const Module network = about(folder, [&] {
+    const Module network = about(folder.string(), [&] {
       return network_of(*configuration, stage.recipe, get(tn_tensor_file_state_dict, file));
     });
     check(tn_module_register_module(stage.networks, fold.c_str(), network));
