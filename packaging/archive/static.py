@@ -54,8 +54,7 @@ class Writer:
     def _write(self, library: str, members: list[tuple[str, bytes]]) -> None:
         path = self.folder / f"lib{library}.a"
         ar.write(self.target, path, members)
-        if self.target.system != "windows":
-            run(self.target.tool("strip"), "--strip-debug", "-D", path)
+        run(self.target.tool("strip"), "--strip-debug", "-D", path)
 
     def write_support(self) -> None:
         changes = Changes(_renamer(self.support_names), FIRST_PRIORITY)
