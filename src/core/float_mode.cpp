@@ -28,11 +28,22 @@ bool in_default_float_mode() noexcept {
 }
 
 void save_and_reset_float_mode(std::fenv_t* saved) noexcept {
+#if defined(__x86_64__)
+  const unsigned vector_mode = __builtin_ia32_stmxcsr();
+#endif
   std::fegetenv(saved);
   std::fesetenv(FE_DFL_ENV);
 #if defined(__x86_64__)
-  // MinGW's fesetenv resets only the x87 unit.
+  // MinGW's functions handle only the x87 unit.
+  saved->__mxcsr = vector_mode;
   __builtin_ia32_ldmxcsr(kNothingTraps);
+#endif
+}
+
+void restore_float_mode(const std::fenv_t* saved) noexcept {
+  std::fesetenv(saved);
+#if defined(__x86_64__)
+  __builtin_ia32_ldmxcsr(saved->__mxcsr);
 #endif
 }
 
@@ -46,11 +57,11 @@ DefaultFloatMode::DefaultFloatMode() noexcept : switched_(!in_default_float_mode
 
 void DefaultFloatMode::restore() noexcept {
   host_float_mode = outer_;
-  std::fesetenv(&host_);
+  restore_float_mode(&host_);
 }
 
 HostFloatMode::HostFloatMode() noexcept : host_(std::exchange(host_float_mode, nullptr)) {
-  if (host_) std::fesetenv(host_);
+  if (host_) restore_float_mode(host_);
 }
 
 HostFloatMode::~HostFloatMode() {
