@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 
+#include "os/disk.h"
 #include "text.h"
 
 namespace tenon::cli {
@@ -25,11 +26,10 @@ std::string mask_extension(const std::string& path) {
 }
 
 std::vector<Case> batch_of(const Arguments& arguments) {
-  if (arguments.inputs.size() != 1 || !fs::is_directory(arguments.inputs[0])) return {};
+  if (arguments.inputs.size() != 1 || !os::disk::is_directory(arguments.inputs[0])) return {};
   constexpr size_t kDigits = 4;
   std::map<std::string, Case> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator(arguments.inputs[0])) {
-    const fs::path& path = entry.path();
+  for (const fs::path& path : os::disk::entries(arguments.inputs[0])) {
     const std::string file = path.filename().string();
     const std::string saved = mask_extension(file);
     const std::string ending =

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 
 #include "cases.h"
 #include "client/json.h"
 #include "commands.h"
 #include "named_files.h"
+#include "os/disk.h"
 #include "source.h"
 #include "terminal.h"
 #include "text.h"
@@ -50,8 +50,8 @@ Segmenter open_network(const Arguments& arguments) {
 Segmenter open_segmenter(const Arguments& arguments) {
   const SegmentArguments& own = arguments.segment;
   const Device device = chosen_device(arguments);
-  Segmenter segmenter = std::filesystem::is_directory(arguments.source) ? open_folder(arguments)
-                                                                        : open_network(arguments);
+  Segmenter segmenter =
+      os::disk::is_directory(arguments.source) ? open_folder(arguments) : open_network(arguments);
   check(tn_module_to_device(get(tn_segmenter_module, segmenter), device));
   // The cache holds what else the checkpoints had, such as the optimizer's state.
   check(tn_device_empty_cache(nullptr));
@@ -181,7 +181,7 @@ Report segment(const Arguments& arguments, Staging& staging) {
     for (const std::string& path : scan.inputs) staging.protect(path);
   }
   const Segmenter segmenter = open_segmenter(arguments);
-  if (is_batch) std::filesystem::create_directories(arguments.destination);
+  if (is_batch) os::disk::create_directories(arguments.destination);
 
   SegmentReport report;
   for (const Case& scan : cases) {
@@ -193,7 +193,7 @@ Report segment(const Arguments& arguments, Staging& staging) {
       break;
     }
     done.is_skipped = std::ranges::all_of(
-        outputs.all(), [](const std::string& path) { return std::filesystem::exists(path); });
+        outputs.all(), [](const std::string& path) { return os::disk::exists(path); });
     if (done.is_skipped) continue;
     try {
       done.labels = segment_case(segmenter, scan, outputs, staging);

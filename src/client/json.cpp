@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "os/disk.h"
 #include "os/json_locale.h"
 
 namespace tenon::client {
@@ -41,7 +42,7 @@ void prepare(std::string& text, const std::string& name) {
 void require_content(const Path& path) {
   constexpr std::string_view kPointer = "version https://git-lfs";
   std::string start(kPointer.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  std::ifstream(os::disk::openable(path), std::ios::binary).read(start.data(), std::ssize(start));
   REQUIRE(start != kPointer, FORMAT,
           "{}: it is a Git LFS pointer, and not the file itself; run `git lfs pull` in its folder",
           path.string());
@@ -49,19 +50,20 @@ void require_content(const Path& path) {
 
 std::string read_file(const Path& path, int64_t most) {
   std::error_code error;
-  const uintmax_t size = std::filesystem::file_size(path, error);
+  const uintmax_t size = os::disk::file_size(path, error);
   REQUIRE(!error, IO, "{}: cannot read the file: {}", path.string(), error.message());
   REQUIRE(size <= static_cast<uintmax_t>(most), LIMIT, "{}: it has {} bytes, and the limit is {}",
           path.string(), size, most);
   require_content(path);
   std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
+  if (!std::ifstream(os::disk::openable(path), std::ios::binary)
+           .read(bytes.data(), std::ssize(bytes)))
     fail_on(path.string(), "read the file");
   return bytes;
 }
 
 void write_file(const Path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(os::disk::openable(path), std::ios::binary);
   file.write(bytes.data(), std::ssize(bytes));
   file.close();
   if (!file) fail_on(path.string(), "write the file");
@@ -95,7 +97,7 @@ Entry Entry::read(const Path& path, int64_t most_bytes) {
 }
 
 Entry Entry::read_if_present(const Path& path) {
-  return std::filesystem::exists(path) ? read(path) : Entry(nullptr, path.string());
+  return os::disk::exists(path) ? read(path) : Entry(nullptr, path.string());
 }
 
 void Entry::refuse(const std::string& reason, tn_code code) const {

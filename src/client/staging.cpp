@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "os/disk.h"
 #include "os/path.h"
 
 namespace tenon::client {
@@ -32,7 +33,7 @@ bool names_part(const fs::path& source, const std::string& name) {
   std::string location = "location\x12";
   for (size_t rest = name.size(); rest > 0; rest >>= 7)
     location += static_cast<char>(rest > 127 ? rest | 128 : rest);
-  std::ifstream file(source, std::ios::binary);
+  std::ifstream file(os::disk::openable(source), std::ios::binary);
   const std::string wanted = source.extension() == ".json" ? '"' + name + '"' : location + name;
   std::string window;
   std::string block(size_t{1} << 20, '\0');
@@ -52,14 +53,14 @@ void Staging::require_no_input(const std::string& path) const {
     throw WrongUsage(fmt::format("the output {} would replace the input {}", path, input));
   };
   for (const std::string& input : inputs_) {
-    if (fs::equivalent(input, path, error)) refuse(input);
+    if (os::disk::equivalent(input, path, error)) refuse(input);
   }
-  if (!fs::is_regular_file(source_, error)) return;
+  if (!os::disk::is_regular_file(source_, error)) return;
   // A part lies in the source's folder or below it, perhaps as a link.
   const fs::path folder = fs::absolute(source_).parent_path();
-  std::set<fs::path> names{fs::relative(path, folder, error)};
-  for (const fs::path& entry : fs::directory_iterator(folder, error)) {
-    if (fs::equivalent(entry, path, error)) names.insert(entry.filename());
+  std::set<fs::path> names{os::disk::relative(path, folder, error)};
+  for (const fs::path& entry : os::disk::entries(folder, error)) {
+    if (os::disk::equivalent(entry, path, error)) names.insert(entry.filename());
   }
   for (const fs::path& name : names) {
     if (!name.empty() && *name.begin() != ".." && names_part(source_, name.generic_string()))
@@ -103,7 +104,7 @@ void Staging::publish() {
     const std::string old = entry.folder + "/old";
     // A link leaves no moment without a file, but not every file system has links.
     entry.has_old = os::link_file(entry.target, old) ||
-                    (fs::is_regular_file(entry.target) && os::move_file(entry.target, old));
+                    (os::disk::is_regular_file(entry.target) && os::move_file(entry.target, old));
     if (!os::move_file(entry.fresh, entry.target)) fail_on(entry.path, "replace the file");
     entry.published = true;
   }
@@ -137,8 +138,8 @@ void Staging::clean_up(bool succeeded) noexcept {
     }
     // After a signal, the main thread may still be adding or renaming a file.
     std::error_code error;
-    for (int tries = 0; tries < 10 && fs::exists(entry.folder, error); ++tries)
-      fs::remove_all(entry.folder, error);
+    for (int tries = 0; tries < 10 && os::disk::exists(entry.folder, error); ++tries)
+      os::disk::remove_all(entry.folder, error);
   }
   // After the end, the other thread may still be reading the list.
   if (!ended_) entries_.clear();

@@ -3,6 +3,7 @@ os_dependencies = [threads]
 if system == 'windows'
   os_sources = files(
     'windows/console.cpp',
+    'windows/disk.cpp',
     'windows/file.cpp',
     'windows/json_locale.cpp',
     'windows/library.cpp',

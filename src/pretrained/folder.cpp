@@ -4,12 +4,11 @@
 #include <set>
 
 #include "client/text.h"
+#include "os/disk.h"
 #include "os/path.h"
 
 namespace tenon::pretrained {
 namespace {
-
-namespace fs = std::filesystem;
 
 // tokenizer.json and its older forms may be large. Any other file of settings has Entry's limit.
 constexpr int64_t kMostVocabularyBytes = int64_t{128} << 20;
@@ -32,11 +31,11 @@ constexpr const char* kSettings[] = {"added_tokens.json",
                                      "tokenizer_config.json"};
 
 // A link into the hub's cache whose file is gone counts, so that reading it names the cause.
-bool is_there(const Path& path) { return fs::exists(fs::symlink_status(path)); }
+bool is_there(const Path& path) { return os::disk::has_entry(path); }
 
 void require_folder(const Path& path) {
-  if (fs::is_directory(path)) return;
-  REQUIRE(!fs::exists(path), IO, "{}: it is a file; give the folder that holds config.json",
+  if (os::disk::is_directory(path)) return;
+  REQUIRE(!os::disk::exists(path), IO, "{}: it is a file; give the folder that holds config.json",
           path.string());
   const std::string name = path.string();
   const bool is_hub_name = path.is_relative() && std::ranges::count(name, '/') == 1 &&
@@ -50,9 +49,9 @@ void require_folder(const Path& path) {
 
 [[noreturn]] void fail_without_config(const Path& path) {
   const char* advice = "is not a Hugging Face model's folder";
-  if (fs::exists(path / "adapter_config.json"))
+  if (os::disk::exists(path / "adapter_config.json"))
     advice = "holds only an adapter: open its base model, and load the adapter into that";
-  if (fs::is_directory(path / "snapshots"))
+  if (os::disk::is_directory(path / "snapshots"))
     advice = "is the hub's cache: give a folder in snapshots/";
   fail(TN_ERROR_FORMAT, "{}: it has no config.json, and {}", path.string(), advice);
 }
@@ -63,9 +62,9 @@ void require_shards(const Path& index) {
     shards.insert(shard.text());
   for (const std::string& shard : shards) {
     const Path path = index.parent_path() / shard;
-    REQUIRE(fs::exists(path), IO, "{}: the shard {} is missing; download the folder again",
+    REQUIRE(os::disk::exists(path), IO, "{}: the shard {} is missing; download the folder again",
             index.string(), shard);
-    if (fs::is_regular_file(path)) require_content(path);
+    if (os::disk::is_regular_file(path)) require_content(path);
   }
 }
 
@@ -115,7 +114,7 @@ std::optional<Weights> read_weights(const Path& folder, const tn_monitor* monito
                            "pytorch_model.bin.index.json"}) {
     const Path path = folder / name;
     if (!is_there(path)) continue;
-    if (fs::is_regular_file(path)) require_content(path);
+    if (os::disk::is_regular_file(path)) require_content(path);
     if (has_extension(name, ".json")) require_shards(path);
     const TensorFile file = get(tn_tensor_file_load, path.string().c_str(), monitor);
     const NamedTensors tensors = get(tn_tensor_file_tensors, file, "");

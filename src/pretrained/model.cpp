@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "client/tensors.h"
+#include "os/disk.h"
 #include "pretrained/tasks/pooling.h"
 #include "pretrained/weights.h"
 
@@ -66,14 +67,14 @@ bool pools_tokens(const Folder& folder) {
 std::optional<Path> export_in(const Folder& folder) {
   for (const Path& place : {folder.model_path, folder.model_path / "onnx"}) {
     for (const char* name : {"model.onnx", "decoder_model_merged.onnx", "decoder_model.onnx"}) {
-      if (std::filesystem::exists(place / name)) return place / name;
+      if (os::disk::exists(place / name)) return place / name;
     }
   }
   return std::nullopt;
 }
 
 Module opened_export(const Path& file, [[maybe_unused]] const tn_monitor* monitor) {
-  if (std::filesystem::is_regular_file(file)) require_content(file);
+  if (os::disk::is_regular_file(file)) require_content(file);
 #if TENON_HAS_ONNX
   return get(tn_onnx_open, file.string().c_str(), monitor);
 #else

@@ -4,6 +4,7 @@
 
 #include "client/staging.h"
 #include "client/tensors.h"
+#include "os/disk.h"
 #include "pretrained/tuning/lora.h"
 #include "pretrained/weights.h"
 
@@ -18,15 +19,15 @@ class NewFolders {
   NewFolders& operator=(const NewFolders&) = delete;
   ~NewFolders() {
     std::error_code error;
-    for (; !made_.empty(); made_.pop_back()) std::filesystem::remove(made_.back(), error);
+    for (; !made_.empty(); made_.pop_back()) os::disk::remove(made_.back(), error);
   }
 
   void create(const Path& path) {
-    if (path.empty() || std::filesystem::is_directory(path)) return;
+    if (path.empty() || os::disk::is_directory(path)) return;
     // A drive that does not exist is its own parent.
     if (path.has_relative_path()) create(path.parent_path());
     std::error_code error;
-    if (std::filesystem::create_directory(path, error)) made_.push_back(path);
+    if (os::disk::create_directory(path, error)) made_.push_back(path);
     REQUIRE(!error, IO, "{}: cannot create the folder: {}", path.string(), error.message());
   }
 

@@ -82,6 +82,20 @@ def test_a_batch_skips_finished_cases_and_goes_past_bad_ones() -> None:
     fails(FIND + "in", 2, "--output is a folder")
 
 
+def test_a_batch_may_be_at_any_path() -> None:
+    write_passing_model()
+    place = "/".join(["t\u00eates\U0001f9e0", *["a" * 60] * 5])
+    os.makedirs(place)
+    write(f"{place}/\u00e5_0000.nii", files.nifti(Array([2, 1, 1], [0, 1])))
+    line = FIND.replace("y.nii", f"{place}/new/masks") + place
+    for _ in range(2):
+        process = start(line)
+        printed = process.communicate()
+        assert process.returncode == 0, printed
+        assert os.listdir(f"{place}/new/masks") == ["\u00e5.nii"]
+    assert files.read_nifti(Path(f"{place}/new/masks/\u00e5.nii"))[0] == Array([2, 1, 1], [0, 1])
+
+
 def test_a_dicom_series_is_sorted_scaled_and_placed() -> None:
     system.need(system.HAS_ITK, "it needs ITK")
     write_passing_model()

@@ -223,8 +223,11 @@ static void safetensors_headers_are_checked(void) {
   const char* sound[] = {"{" ENTRY("a", "1", "0,2") ",\"__metadata__\":null}",
                          "{" ENTRY("a", "1", "0,2") ",\"__metadata__\":null} "};
   for (size_t i = 0; i < COUNT_OF(sound); ++i) {
+    const size_t mark = scope_mark();
     ASSERT_VALUES(get(TENSOR_FILE(tn_tensor_file_map(safetensors(sound[i], 2), NULL, OUT)), "a"),
                   0x0201);
+    // Windows lets nobody overwrite a file that is mapped.
+    drop_since(mark);
   }
   LOAD_FAILS(safetensors("{" ENTRY("a", "1", "0,2") "}", 3), FORMAT, "1 bytes follow");
   LOAD_FAILS(safetensors("{" ENTRY("a", "2", "0,2") "}", 2), FORMAT,

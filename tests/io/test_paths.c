@@ -104,7 +104,9 @@ static void a_read_only_file_stays(void) {
   const char* path = temp_path("a");
   save(1, path);
   assert_true(set_read_only(path, true));
-  ASSERT_VALUES(mapped(path), 1);
+  const tn_tensor* readable = mapped(path);
+  ASSERT_VALUES(readable, 1);
+  drop(readable);
   // The superuser may write any file, and Tenon lets it.
   FILE* forced = open_file(path, "r+b");
   if (forced) fclose(forced);

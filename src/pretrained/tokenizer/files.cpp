@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "client/json.h"
+#include "os/disk.h"
 #include "pretrained/tokenizer/pipeline.h"
 
 namespace tenon::pretrained {
@@ -88,7 +89,7 @@ class FolderReader {
 
  private:
   std::string path_of(const char* name) const { return (folder_ / name).string(); }
-  bool has_file(const char* name) const { return std::filesystem::exists(folder_ / name); }
+  bool has_file(const char* name) const { return os::disk::exists(folder_ / name); }
   const std::string& contents(const char* name) {
     return pipeline_.files[name] = client::read_file(folder_ / name, kLargestFile);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "client/tensors.h"
+#include "os/disk.h"
 #include "pretrained/saving.h"
 #include "pretrained/weights.h"
 
@@ -180,9 +181,9 @@ void refuse_other_adapters(const Entry& config) {
 
 Weights read_adapter_weights(const Path& folder) {
   Path path = folder / "adapter_model.safetensors";
-  if (!std::filesystem::exists(path) && std::filesystem::exists(folder / "adapter_model.bin"))
+  if (!os::disk::exists(path) && os::disk::exists(folder / "adapter_model.bin"))
     path.replace_extension(".bin");
-  if (std::filesystem::is_regular_file(path)) require_content(path);
+  if (os::disk::is_regular_file(path)) require_content(path);
   Weights weights;
   for (const auto& [key, tensor] :
        get(tn_tensor_file_tensors, get(tn_tensor_file_load, path.string().c_str(), nullptr), ""))

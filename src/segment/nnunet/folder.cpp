@@ -2,18 +2,17 @@
 #include <algorithm>
 
 #include "client/text.h"
+#include "os/disk.h"
 #include "os/path.h"
 #include "segment/nnunet/nnunet.h"
 
 namespace tenon::segment {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::vector<Path> folders_in(const Path& folder) {
   std::vector<Path> folders;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.is_directory()) folders.push_back(entry.path());
+  for (const Path& path : os::disk::entries(folder)) {
+    if (os::disk::is_directory(path)) folders.push_back(path);
   }
   std::ranges::sort(folders);
   return folders;
@@ -21,13 +20,13 @@ std::vector<Path> folders_in(const Path& folder) {
 
 // An archive of a model unpacks to DATASET/TRAINER__PLANS__CONFIGURATION, so look that far down.
 Path results_in(const Path& folder) {
-  REQUIRE(fs::is_directory(folder), IO, "{}: there is no such folder", folder.string());
+  REQUIRE(os::disk::is_directory(folder), IO, "{}: there is no such folder", folder.string());
   std::vector<Path> level{folder};
   for (int depth = 0; depth < 3; ++depth) {
     std::vector<std::string> found;
     std::vector<Path> below;
     for (const Path& path : level) {
-      if (fs::exists(path / "plans.json")) found.push_back(path.string());
+      if (os::disk::exists(path / "plans.json")) found.push_back(path.string());
       if (depth < 2) std::ranges::copy(folders_in(path), std::back_inserter(below));
     }
     if (found.size() == 1) return found[0];
@@ -36,7 +35,7 @@ Path results_in(const Path& folder) {
     level = std::move(below);
   }
   fail(TN_ERROR_FORMAT, "{}: {}", folder.string(),
-       fs::exists(folder / "plans.pkl")
+       os::disk::exists(folder / "plans.pkl")
            ? "it is from nnU-Net version 1, and only version 2's folders can be opened"
            : "it is not an nnU-Net results folder, since it has no plans.json");
 }
@@ -46,7 +45,7 @@ std::vector<std::string> folds_in(const Path& folder, const std::vector<std::str
   std::vector<std::string> present;
   for (const Path& path : folders_in(folder)) {
     const std::string name = path.filename().string();
-    if (name.starts_with("fold_") && fs::exists(path / checkpoint)) present.push_back(name);
+    if (name.starts_with("fold_") && os::disk::exists(path / checkpoint)) present.push_back(name);
   }
   REQUIRE(!present.empty(), IO, "{}: no fold there has a {}", folder.string(), checkpoint);
   if (wanted.empty()) {
@@ -110,9 +109,10 @@ std::vector<Stage> open_results(const Path& folder, const std::vector<std::strin
     if (previous.empty()) return stages;
     REQUIRE(stages.size() < kMostStages && os::is_plain_name(previous), FORMAT,
             "{}: its chain of previous stages is damaged", path.string());
-    const std::string name = fs::canonical(path).filename().string();
-    path = fs::canonical(path).parent_path() / (name.substr(0, name.rfind("__")) + "__" + previous);
-    REQUIRE(fs::exists(path / "plans.json"), IO,
+    const std::string name = os::disk::canonical(path).filename().string();
+    path = os::disk::canonical(path).parent_path() /
+           (name.substr(0, name.rfind("__")) + "__" + previous);
+    REQUIRE(os::disk::exists(path / "plans.json"), IO,
             "{}: it is the second stage of a cascade, and needs the first in {}", folder.string(),
             path.string());
   }

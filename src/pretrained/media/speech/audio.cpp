@@ -9,6 +9,7 @@
 
 #include "client/barrier.h"
 #include "client/json.h"
+#include "os/disk.h"
 
 namespace tenon::pretrained {
 using namespace client;
@@ -147,13 +148,13 @@ Samples read_sound(const Open& open, int64_t rate, const tn_monitor* monitor) {
 Samples load_audio(const std::string& path, int64_t rate, const tn_monitor* monitor) {
   return about(path, [&] {
     std::error_code error;
-    const uintmax_t size = std::filesystem::file_size(path, error);
+    const uintmax_t size = os::disk::file_size(path, error);
     REQUIRE(!error, IO, "cannot read the file: {}", error.message());
     if (!os::File(path, os::File::Mode::kRead)) fail_on(path, "read the file");
     REQUIRE(size > 0, FORMAT, "the sound's file is empty");
     require_content(path);
     // libsndfile takes "-" for the standard input.
-    const Path name = path == "-" ? "./-" : path;
+    const Path name = os::disk::openable(path == "-" ? "./-" : path);
 #if defined(_WIN32)
     constexpr auto open = sf_wchar_open;
 #else
