@@ -9,7 +9,8 @@ use_target() {
   target=$1
   file=$(archive_file "$target")
   [[ -f $file ]] || scripts/package "$target" || return
-  toolchain=$(packaging/toolchain "$target") && TENON_DIR=$(unpack_archive "$file" "$work") || return
+  toolchain=$(packaging/toolchain "$target") || return
+  TENON_DIR=$(unpack_archive "$file" "$work") || return
   sysroot=$toolchain/x86_64-conda-linux-gnu/sysroot
   if [[ $target == windows-* ]]; then
     CC=$toolchain/bin/x86_64-w64-mingw32-gcc exe=.exe
@@ -162,7 +163,8 @@ java_from_jar() {
   local jdk=$repository/scripts/jdk from
   from=$("$repository/scripts/conda-environment" java) &&
     install -D "$repository/build/dist/tenon-$version.jar" app/tenon.jar &&
-    "$jdk" javac -encoding UTF-8 -cp app/tenon.jar -d app "$repository/tests/install/app/App.java" &&
+    "$jdk" javac -encoding UTF-8 -cp app/tenon.jar -d app \
+      "$repository/tests/install/app/App.java" &&
     JAVA_HOME='' "$jdk" jlink --add-modules java.base --output app/jvm &&
     add_to_system "$from" libstdc++.so.6 libgcc_s.so.1 libz.so.1 &&
     app_works jvm/bin/java --enable-native-access=ALL-UNNAMED -cp tenon.jar:. App
