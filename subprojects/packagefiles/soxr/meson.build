@@ -18,6 +18,10 @@ foreach name : '''
 endforeach
 configure_file(output: 'soxr-config.h', configuration: config)
 add_project_arguments('-DSOXR_LIB', language: 'c')
+if not has_sse
+  # The scalar transform calls the vector engine's allocator, though it needs no alignment.
+  add_project_arguments('-D_soxr_simd32_aligned_malloc=malloc', '-D_soxr_simd32_aligned_free=free', language: 'c')
+endif
 
 sources = ['fft4g_float.c']
 sources += has_sse ? ['src/cr32s.c', 'src/pffft32s.c', 'src/util32s.c'] : []
