@@ -10,6 +10,7 @@ COMMAND = [*os.environ.get("TENON_TEST_LAUNCHER", "").split(), os.path.abspath(s
 HAS_ITK = "TENON_TEST_WITHOUT_ITK" not in os.environ
 
 IS_WINDOWS = COMMAND[-1].endswith(".exe")
+SEPARATOR = "\\" if IS_WINDOWS else "/"
 IS_LINUX = sys.platform == "linux" and not IS_WINDOWS
 
 # Options of Popen. A shell starts a background job with this signal ignored.

@@ -73,7 +73,8 @@ def test_a_batch_skips_finished_cases_and_goes_past_bad_ones() -> None:
     process = start(line)
     out, err = (stream.decode() for stream in process.communicate())
     assert process.returncode == 1 and "truncated" in err and "modality 0000" in err, err
-    assert "wrote out/d.nii.gz" in out and sorted(os.listdir("out")) == ["a.nii", "d.nii.gz"]
+    assert f"wrote out{system.SEPARATOR}d.nii.gz" in out
+    assert sorted(os.listdir("out")) == ["a.nii", "d.nii.gz"]
     write("out/a.nii", b"finished")
     write("in/b_0000.nii", scan)
     os.remove("in/c_0001.nii")

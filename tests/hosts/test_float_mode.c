@@ -5,8 +5,6 @@
 #include "hosts/workload.h"
 #include "support/float_traps.h"
 
-static void reset_float_mode(void) { fesetenv(FE_DFL_ENV); }
-
 static int64_t enter_unusual_float_mode(void) {
   at_test_end(reset_float_mode);
   fesetround(FE_UPWARD);

@@ -9,6 +9,12 @@
 
 static inline int64_t control_bits(void) { return _mm_getcsr() & ~_MM_EXCEPT_MASK; }
 
+// MinGW's fesetenv leaves the vector unit as it is.
+static inline void reset_float_mode(void) {
+  fesetenv(FE_DFL_ENV);
+  _mm_setcsr(_MM_MASK_MASK);
+}
+
 static inline void trap_errors_and_flush_denormals(void) {
   _mm_setcsr((_mm_getcsr() | _MM_FLUSH_ZERO_ON) &
              ~(_MM_MASK_INVALID | _MM_MASK_DIV_ZERO | _MM_MASK_OVERFLOW));
@@ -19,6 +25,8 @@ static inline int64_t control_bits(void) {
   __asm__ volatile("mrs %0, fpcr" : "=r"(bits));
   return bits;
 }
+
+static inline void reset_float_mode(void) { fesetenv(FE_DFL_ENV); }
 
 // Most Arm CPUs ignore the traps.
 static inline void trap_errors_and_flush_denormals(void) {
