@@ -232,7 +232,7 @@ ConstantRef rows_of(const Constant& source, int64_t entry, const std::vector<int
                     std::string name) {
   const auto index =
       made<TensorHandle>(tn_tensor_create, rows.data(), rows.size() * sizeof(int64_t),
-                         std::vector{std::ssize(rows)}.data(), 1, TN_INT64, nullptr);
+                         std::vector<int64_t>{std::ssize(rows)}.data(), 1, TN_INT64, nullptr);
   const auto whole = made<TensorHandle>(
       tn_select, made<TensorHandle>(tn_tensor_detach, source.tensor.get()).get(), 0, entry);
   auto part = std::make_shared<Constant>();

@@ -58,7 +58,7 @@ Spectrogram::Spectrogram(const Entry& settings)
 }
 
 Tensor Spectrogram::of(const Samples& samples, const tn_monitor* monitor) const {
-  const int64_t length = std::max(std::ssize(samples), padded_length_);
+  const int64_t length = std::max<int64_t>(std::ssize(samples), padded_length_);
   const auto mirrored = [&](int64_t i) {
     i = i < length ? std::abs(i) : 2 * (length - 1) - i;
     return i < std::ssize(samples) ? samples[i] : padding_;

@@ -6,7 +6,7 @@ namespace tenon::pretrained {
 namespace {
 
 void forbid(std::span<float> logits, int64_t begin, int64_t end) {
-  end = std::min(end, std::ssize(logits));
+  end = std::min<int64_t>(end, std::ssize(logits));
   if (begin < end) std::fill(&logits[begin], &logits[begin] + (end - begin), -INFINITY);
 }
 
