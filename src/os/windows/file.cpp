@@ -73,6 +73,16 @@ int64_t transfer(int64_t count, const Step& step) noexcept {
   return done;
 }
 
+// Windows calls a read of a folder an invalid function.
+template <class Step>
+int64_t read_from(const File& file, int64_t count, const Step& step) noexcept {
+  const int64_t done = transfer(count, step);
+  if (done >= 0) return done;
+  const int cause = errno;
+  errno = file.status().value_or(FileStatus{}).is_folder ? EISDIR : cause;
+  return done;
+}
+
 std::string unique_suffix() {
   static std::atomic<uint64_t> count{0};
   return std::to_string(GetCurrentProcessId()) + '-' + std::to_string(GetTickCount64() + count++);
@@ -195,14 +205,14 @@ File::File(const std::string& path, Mode mode) {
 std::optional<FileStatus> File::status() const noexcept { return summary_of(handle_of(*this)); }
 
 int64_t File::read_at(int64_t offset, int64_t count, void* into) const noexcept {
-  return transfer(count, [&](int64_t done, DWORD bytes, DWORD* moved) {
+  return read_from(*this, count, [&](int64_t done, DWORD bytes, DWORD* moved) {
     OVERLAPPED place = place_at(offset + done);
     return ReadFile(handle_of(*this), static_cast<char*>(into) + done, bytes, moved, &place);
   });
 }
 
 int64_t File::read_next(int64_t count, void* into) const noexcept {
-  return transfer(count, [&](int64_t done, DWORD bytes, DWORD* moved) {
+  return read_from(*this, count, [&](int64_t done, DWORD bytes, DWORD* moved) {
     return ReadFile(handle_of(*this), static_cast<char*>(into) + done, bytes, moved, nullptr);
   });
 }
