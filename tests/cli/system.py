@@ -1,7 +1,9 @@
 """What differs between the systems and builds on which the command is tested."""
 
 import os
+import re
 import signal
+import subprocess
 import sys
 from typing import Any
 
@@ -24,6 +26,12 @@ class Skipped(Exception):
 def need(condition: bool, reason: str) -> None:
     if not condition:
         raise Skipped(reason)
+
+
+def outputs_of(process: "subprocess.Popen[Any]") -> tuple[Any, bytes]:
+    """Leaves out what Wine itself sometimes prints as it stops a program's threads."""
+    out, err = process.communicate()
+    return out, re.sub(rb"(?m)^wine client error:.*\n", b"", err)
 
 
 def with_room_for(size: int) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def start(line: str, **options: Any) -> "subprocess.Popen[Any]":
 
 def succeeds(line: str, **options: Any) -> str:
     process = start(line, **options)
-    out, err = process.communicate()
+    out, err = system.outputs_of(process)
     assert (process.returncode, err) == (0, b""), (line, process.returncode, err)
     return (out or b"").decode()
 
@@ -44,7 +44,7 @@ def folder() -> dict[Path, bytes | None]:
 def fails(line: str, status: int, text: str, **options: Any) -> None:
     before = folder()
     process = start(line, **options)
-    out, err = process.communicate()
+    out, err = system.outputs_of(process)
     assert process.returncode == status and not out, (line, process.returncode, out, err)
     assert re.fullmatch(rb"tenon: [^\0-\x1f]+\n", err) and text in err.decode(), (line, err)
     assert folder() == before, line
