@@ -70,6 +70,7 @@ class Coff:
     def symbols(self) -> Symbols:
         found = Symbols(groups={section.group for section in self.sections} - {""})
         found.has_constructor = any(part.name.startswith(".ctors") for part in self.sections)
+        found.has_initializer = any(e.name.startswith(INITIALIZER) for e in self.entries.values())
         for entry in self.entries.values():
             if entry.storage == WEAK_EXTERNAL:
                 fallback = self.entries[int.from_bytes(entry.extra[:4], "little")]

@@ -75,6 +75,7 @@ class Elf:
 
     def symbols(self) -> Symbols:
         found = Symbols(has_constructor=bool(self._of_kind(SHT_INIT_ARRAY)))
+        found.has_initializer = any(name.startswith(INITIALIZER) for name in self.names)
         signatures = self._signatures()
         found.groups = {self.names[index] for index in signatures} - {""}
         for name, entry in zip(self.names, self.entries):

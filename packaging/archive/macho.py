@@ -64,6 +64,7 @@ class MachO:
     def symbols(self) -> Symbols:
         kinds = [section.flags & 0xFF for section in self.sections]
         found = Symbols(has_constructor=S_MOD_INIT_FUNC_POINTERS in kinds)
+        found.has_initializer = any(INITIALIZER in entry.name for entry in self.entries)
         for entry in self.entries:
             if not entry.type & N_EXT:
                 continue

@@ -48,11 +48,20 @@ def _link_from_static(target: Target, tree: Path, library: Library) -> None:
     )
 
 
+def _drop_build_run_paths(target: Target, file: Path) -> None:
+    """On macOS, Meson leaves those that lead to the libraries in the build folder."""
+    editor = Path(run("llvm-config", "--bindir").strip(), "llvm-install-name-tool")
+    for folder in binaries.describe(target, file).run_paths:
+        if folder not in ("@loader_path", "@loader_path/../lib"):
+            run(editor, "-delete_rpath", folder, file)
+
+
 def finish(target: Target, tree: Path) -> None:
     """Strips what was installed, once the static libraries are there."""
     if target.system == "macos":
         for library in LIBRARIES:
             _link_from_static(target, tree, library)
+        _drop_build_run_paths(target, tree / target.command)
     # LLVM's strip signs a Mach-O file again, and GNU's writes a date into a Windows one.
     options = ["-S", "-x"] if target.system == "macos" else ["--strip-all"]
     for name in [target.command, *(target.shared(library.name) for library in LIBRARIES)]:

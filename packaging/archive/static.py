@@ -70,13 +70,14 @@ class Writer:
         contents, anchors = [], []
         for index, member in enumerate(members):
             anchor = None
-            if member.symbols.has_constructor:
+            if member.symbols.has_initializer:
                 anchor = f"{prefix}initializer_{index}.{library}"
                 anchors.append(anchor)
-            try:
-                data = member.file.rewritten(Changes(_renamer(names), priority, anchor))
-            except ValueError:
-                raise Failure(f"{member.name} has a constructor that is not C++'s") from None
+            elif member.symbols.has_constructor:
+                if not member.symbols.strong:
+                    raise Failure(f"{member.name} has a constructor, and no name to keep it by")
+                anchors.append(names[max(member.symbols.strong)])
+            data = member.file.rewritten(Changes(_renamer(names), priority, anchor))
             contents.append((member.name, data))
         public = {name: names[name] for name in sorted(strong) if name.startswith(f"{prefix}tn_")}
         entries = entry_points.assemble(self.target, public, anchors, self.scratch)

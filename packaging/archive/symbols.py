@@ -21,6 +21,8 @@ class Symbols:
     # The keys of COMDAT sections, by which a linker finds copies to discard.
     groups: set[str] = field(default_factory=set)
     has_constructor: bool = False
+    # False where the only constructors are functions with GCC's attribute of that name.
+    has_initializer: bool = False
 
     @property
     def defined(self) -> set[str]:
