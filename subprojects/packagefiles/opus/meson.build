@@ -4,6 +4,8 @@ settings = subproject('tenon-settings').get_variable('for_size_in_one')
 # Only the decoder, in portable C.
 add_project_arguments('-DOPUS_BUILD', '-DOPUS_EXPORT=', '-DVAR_ARRAYS', language: 'c')
 add_project_arguments('-DENABLE_HARDENING', '-DHAVE_LRINT', '-DHAVE_LRINTF', language: 'c')
+# Its assertions would name the folder that it was built in.
+add_project_arguments('-fmacro-prefix-map=' + meson.global_build_root() + '=.', language: 'c')
 # These turn on parts of headers, which one translation unit reads only once.
 add_project_arguments('-DCELT_C=', '-DCELT_DECODER_C=', language: 'c')
 
