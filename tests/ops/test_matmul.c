@@ -128,7 +128,15 @@ static void einsum_matches_each_summed_dimension(void) {
                 120);
 }
 
-TEST_MAIN(TEST(vectors_lose_their_dimension), TEST(batches_broadcast),
+// Small enough for OpenBLAS's direct kernels, and too large to be summed without it.
+static void rows_may_have_gaps(void) {
+  const tn_tensor* a = TENSOR(tn_narrow(random_tensor(TN_FLOAT32, DIMS(5, 10)), 1, 0, 7, OUT));
+  const tn_tensor* b = TENSOR(tn_narrow(random_tensor(TN_FLOAT32, DIMS(7, 9)), 1, 0, 4, OUT));
+  ASSERT_CLOSE(TENSOR(tn_matmul(a, b, OUT)),
+               TENSOR(tn_matmul(as_dtype(a, TN_FLOAT64), as_dtype(b, TN_FLOAT64), OUT)), 1e-5);
+}
+
+TEST_MAIN(TEST(rows_may_have_gaps), TEST(vectors_lose_their_dimension), TEST(batches_broadcast),
           TEST(random_shapes_match_a_plain_product),
           TEST(large_products_are_tiled_the_same_on_any_threads), TEST(empty_factors_give_zeros),
           TEST(narrow_integers_wrap_around), TEST(gradients_match_finite_differences),
