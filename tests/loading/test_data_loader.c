@@ -479,7 +479,7 @@ static bool goes_on_in_the_child(void* loader) {
 }
 
 static void a_forked_child_starts_workers_of_its_own(void) {
-  if (kOnWindows) skip();
+  if (!can_fork()) skip();
 #ifdef __SANITIZE_THREAD__
   skip();  // ThreadSanitizer allows such a child no threads.
 #endif

@@ -44,7 +44,9 @@ void close_pipe(void);
 int run_logged(const char* program, const char* arguments, const char* log);
 // The same for a command of the POSIX shell. Windows has none.
 int run_shell(const char* command, const char* log);
-// Whether the job gives true in a copy of this process, within that time. Windows makes no copies.
+// Windows makes no copies of a process, and qemu 7 fails when a copy starts a thread.
+bool can_fork(void);
+// Whether the job gives true in a copy of this process, within that time.
 bool succeeds_after_fork(bool (*job)(void* user), void* user, unsigned seconds);
 // Sets an environment variable that is not set yet.
 void default_variable(const char* name, const char* value);

@@ -80,6 +80,11 @@ int run_logged(const char* program, const char* arguments, const char* log) {
   return length < kMostCommandBytes ? run_shell(command, log) : -1;
 }
 
+bool can_fork(void) {
+  const char* launcher = getenv("TENON_TEST_LAUNCHER");
+  return !launcher || !*launcher;
+}
+
 bool succeeds_after_fork(bool (*job)(void* user), void* user, unsigned seconds) {
   const pid_t child = fork();
   if (child == 0) {

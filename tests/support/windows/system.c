@@ -158,6 +158,8 @@ int run_shell(const char* command, const char* log) {
   return -1;
 }
 
+bool can_fork(void) { return false; }
+
 bool succeeds_after_fork(bool (*job)(void* user), void* user, unsigned seconds) {
   (void)job, (void)user, (void)seconds;
   return false;
