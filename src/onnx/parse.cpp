@@ -92,7 +92,7 @@ const char* why_not_onnx(std::string_view head) {
 
 // Fields that are newer than the schema that Tenon is built with keep their bytes.
 // Reflection is avoided: its first use fills protobuf's tables, and cannot recover if that fails.
-std::vector<std::string> fields_numbered(const std::string& fields, int number) {
+[[maybe_unused]] std::vector<std::string> fields_numbered(const std::string& fields, int number) {
   using Format = protobuf::internal::WireFormatLite;
   protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(fields.data()),
                                        static_cast<int>(fields.size()));

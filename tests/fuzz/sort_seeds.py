@@ -18,11 +18,12 @@ import onnx_seeds
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = {"onnx": 8 << 10, "description": 4 << 10, "safetensors": 8 << 10, "tokenizer": 20 << 10}
-SOURCES = {"onnx": ["onnx/operators/*.cpp"], "description": ["nn/*.cpp", "graph/operators/*.cpp"],
-           "safetensors": ["io/safe*.cpp"], "numpy": ["io/numpy.cpp"], "torch": ["io/torch.cpp"],
-           "sizes": ["core/byte_text.cpp"], "tokenizer": ["pretrained/tokenizer/**/*.cpp"],
-           "folder": ["pretrained/**/*.cpp"], "nnunet": ["segment/nnunet/*.cpp"],
-           "media": [], "nifti": [], "einsum": []}
+SOURCES: dict[str, list[str]] = {
+    "onnx": ["onnx/operators/*.cpp"], "description": ["nn/*.cpp", "graph/operators/*.cpp"],
+    "safetensors": ["io/safe*.cpp"], "numpy": ["io/numpy.cpp"], "torch": ["io/torch.cpp"],
+    "sizes": ["core/byte_text.cpp"], "tokenizer": ["pretrained/tokenizer/**/*.cpp"],
+    "folder": ["pretrained/**/*.cpp"], "nnunet": ["segment/nnunet/*.cpp"],
+    "media": [], "nifti": [], "einsum": []}
 PRETRAINED = ROOT / "tests/data/pretrained"
 
 
