@@ -10,5 +10,7 @@ client = declare_dependency(
     override_options: ['unity=on', 'unity_size=16'] + (get_option('optimization') == '2' ? ['optimization=1'] : []),
   ),
   include_directories: client_includes,
+  # GCC 13 takes a reference from a temporary Entry for dangling, but it points into the whole file.
+  compile_args: meson.get_compiler('cpp').get_supported_arguments('-Wno-dangling-reference'),
   dependencies: [tenon, fmt, json, os],
 )
