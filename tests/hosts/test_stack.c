@@ -18,6 +18,22 @@ enum { kUsualKib = 128, kMostKib = 192, kMaxDepth = 64 };
 // Far more is mapped and painted, so that a failure says how much was used.
 enum { kMappedBytes = kSlack << 19, kPaint = 0xa5 };
 
+typedef struct {
+  void* (*job)(void*);
+  const void* argument;
+  const uint64_t* stack;
+  size_t used;
+} measured_job;
+
+// The thread measures its own stack, since glibc 2.28 clears that as the thread ends.
+static void* run_and_measure(void* argument) {
+  measured_job* self = argument;
+  void* error = self->job((void*)self->argument);
+  const uint64_t paint = kPaint * (UINT64_MAX / 255);
+  for (const uint64_t* word = self->stack; *word == paint; ++word) self->used -= sizeof *word;
+  return error;
+}
+
 static void on_a_small_stack(size_t kib, void* (*job)(void*), const void* argument) {
   const int64_t threads = GET(int64_t, tn_device_get_threads(NULL, OUT));
   OK(tn_device_set_threads(NULL, 1));
@@ -30,17 +46,15 @@ static void on_a_small_stack(size_t kib, void* (*job)(void*), const void* argume
   assert_int_equal(pthread_attr_setstack(&attributes, stack, kMappedBytes), 0);
   pthread_t thread;
   void* error;
-  assert_int_equal(pthread_create(&thread, &attributes, job, (void*)argument), 0);
+  measured_job measured = {job, argument, (uint64_t*)stack, kMappedBytes};
+  assert_int_equal(pthread_create(&thread, &attributes, run_and_measure, &measured), 0);
   assert_int_equal(pthread_join(thread, &error), 0);
   pthread_attr_destroy(&attributes);
-  const uint64_t paint = kPaint * (UINT64_MAX / 255);
-  size_t used = kMappedBytes;
-  for (const uint64_t* word = (uint64_t*)stack; *word == paint; ++word) used -= sizeof *word;
   munmap(stack, kMappedBytes);
   OK(tn_device_set_threads(NULL, threads));
   OK(error);
-  print_message("# %zu KiB of stack\n", used >> 10);
-  assert_in_range(used, 1, kSlack * kib << 10);
+  print_message("# %zu KiB of stack\n", measured.used >> 10);
+  assert_in_range(measured.used, 1, kSlack * kib << 10);
 }
 
 static void* exercise_each(void* digest) { return exercise_all(digest); }
