@@ -227,6 +227,7 @@ endforeach
 
 executable(
   'save_release',
+  'fixtures/release_models.c',
   'fixtures/save_release.c',
   c_args: test_args,
   dependencies: test_dependencies,

@@ -68,7 +68,7 @@ static inline tn_tensor* continue_run(const release_run* run, int steps) {
 }
 
 // The whole state as a file of tensors.
-static inline tn_tensor_file* snapshot_of(const release_run* run) {
-  OK(tn_training_state_save(run->state, temp_path("snapshot")));
+static inline tn_tensor_file* snapshot_of(tn_training_state* state) {
+  OK(tn_training_state_save(state, temp_path("snapshot")));
   return NEW(tensor_file, tn_tensor_file_load(temp_path("snapshot"), NULL, OUT));
 }
