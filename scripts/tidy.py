@@ -71,7 +71,8 @@ def plan(build: Path, wanted: set[Path]) -> list[Job]:
         for suffix in {source.suffix for source in theirs}:
             jobs.append(Job(sorted(source for source in theirs if source.suffix == suffix),
                             flags_for(system, suffix)))
-    jobs += [Job([source], (f"-I{ROOT}/include",)) for source in sorted(unbuilt)]
+    plain = (f"-I{ROOT}/include", "-D_XOPEN_SOURCE=700")
+    jobs += [Job([source], plain) for source in sorted(unbuilt)]
     return sorted(jobs, key=lambda job: -sum(source.stat().st_size for source in job.sources))
 
 
