@@ -25,7 +25,8 @@ SUBSTITUTES = {
     "THUNDERX2T99": "ARMV8",
     "THUNDERX3T110": "ARMV8",
     "TSV110": "ARMV8",
-    "A64FX": "ARMV8SVE",
+    # The SVE kernels give a wrong Cholesky factor where vectors have 512 bits. These use NEON.
+    **dict.fromkeys(["A64FX", "ARMV8SVE", "ARMV9SME", "NEOVERSEN2", "NEOVERSEV1"], "NEOVERSEN1"),
 }
 # The kernels for complex numbers, extended precision and bfloat16, which only those tables name.
 UNUSED_KERNEL = re.compile(r"i?[czqx]\w+_[A-Z0-9]+|sb\w+_[A-Z0-9]+")
