@@ -96,9 +96,10 @@ need_build() {
     -Dvector_targets="$targets"
 }
 
-# Lets pkg-config and the dynamic loader find the libraries in build/, for the rest of the stage.
-use_build() {
-  need_build || return
+use_build() { need_build && export_build_paths; }
+
+# Lets pkg-config and the dynamic loader find the libraries in build/, for the rest of this shell.
+export_build_paths() {
   export PKG_CONFIG_PATH=$PWD/build/meson-uninstalled
   export LD_LIBRARY_PATH=$PWD/build/src
   local library
