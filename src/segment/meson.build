@@ -48,7 +48,7 @@ libtenon_segment = shared_library(
     'volume.cpp',
     'volume_api.cpp',
     'windows.cpp',
-    itk.length() > 0 ? ['files/dicom_check.cpp', 'files/itk.cpp'] : [],
+    itk.length() > 0 ? ['files/dicom_elements.cpp', 'files/dicom_image.cpp', 'files/itk.cpp'] : [],
   ],
   # The loops over voxels are left to the compiler to vectorise.
   cpp_args: [segment_args, compiler.get_supported_arguments('-fvect-cost-model=dynamic')],

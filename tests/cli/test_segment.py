@@ -6,6 +6,7 @@ import shutil
 import signal
 import struct
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ def write_passing_model() -> None:
     write("m", files.model({"type": "Identity"}, {}))
 
 
-def dicom(height: float, values: list[int], series: str = "1.2.3") -> bytes:
+def dicom(height: float, values: list[int], series: str = "1.2.3", deflated: bool = False,
+          **changes: Any) -> bytes:
     """A CT slice of 2 rows of 3, whose values are twice the stored ones, less 4."""
     def element(group: int, number: int, kind: str, value: Any) -> bytes:
         data: bytes = (struct.pack("<H", value) if kind == "US"
@@ -32,17 +34,24 @@ def dicom(height: float, values: list[int], series: str = "1.2.3") -> bytes:
         length = struct.pack("<2xI" if kind == "OW" else "<H", len(data))
         return struct.pack("<2H", group, number) + kind.encode() + length + data
     storage = "1.2.840.10008.5.1.4.1.1.2"
-    meta = element(2, 2, "UI", storage) + element(2, 0x10, "UI", "1.2.840.10008.1.2.1")
-    return b"".join([
-        bytes(128), b"DICM", struct.pack("<2H2sHI", 2, 0, b"UL", 4, len(meta)), meta,
+    syntax = "1.2.840.10008.1.2.1" + ".99" * deflated
+    meta = element(2, 2, "UI", storage) + element(2, 0x10, "UI", syntax)
+    image = {"position": (0x20, 0x32, "DS", f"1\\2\\{height}"),
+             "orientation": (0x20, 0x37, "DS", "1\\0\\0\\0\\1\\0"),
+             "samples": (0x28, 2, "US", 1), "colours": (0x28, 4, "CS", "MONOCHROME2"),
+             "planar": (0x28, 6, "US", 0), "rows": (0x28, 0x10, "US", 2),
+             "columns": (0x28, 0x11, "US", 3), "spacing": (0x28, 0x30, "DS", "0.5\\0.25"),
+             "allocated": (0x28, 0x100, "US", 16), "stored": (0x28, 0x101, "US", 16),
+             "high": (0x28, 0x102, "US", 15), "signed": (0x28, 0x103, "US", 1),
+             "intercept": (0x28, 0x1052, "DS", "-4"), "slope": (0x28, 0x1053, "DS", "2")}
+    body = b"".join([
         element(8, 0x16, "UI", storage), element(8, 0x60, "CS", "CT"),
-        element(0x20, 0xE, "UI", series), element(0x20, 0x32, "DS", f"1\\2\\{height}"),
-        element(0x20, 0x37, "DS", "1\\0\\0\\0\\1\\0"), element(0x28, 2, "US", 1),
-        element(0x28, 4, "CS", "MONOCHROME2"), element(0x28, 0x10, "US", 2),
-        element(0x28, 0x11, "US", 3), element(0x28, 0x30, "DS", "0.5\\0.25"),
-        *(element(0x28, 0x100 + i, "US", bits) for i, bits in enumerate([16, 16, 15, 1])),
-        element(0x28, 0x1052, "DS", "-4"), element(0x28, 0x1053, "DS", "2"),
+        element(0x20, 0xE, "UI", series),
+        *(element(*entry[:3], changes.get(name, entry[3])) for name, entry in image.items()),
         element(0x7FE0, 0x10, "OW", files.pack("<", "h", values))])
+    # DICOM's deflate has neither zlib's header nor its checksum.
+    return b"".join([bytes(128), b"DICM", struct.pack("<2H2sHI", 2, 0, b"UL", 4, len(meta)), meta,
+                     zlib.compress(body)[2:-4] if deflated else body])
 
 
 def test_a_results_folder_gives_a_mask_and_its_extras() -> None:
@@ -120,6 +129,37 @@ def test_a_dicom_series_is_sorted_scaled_and_placed() -> None:
                        (whole.replace(b"\2\0US\2\0\1", b"\2\0US\2\0\5"), "5 samples")]:
         write("ct/IM3", data)
         fails(FIND + "ct", 1, text)
+
+
+def test_dicom_pixels_are_read_as_described_or_refused() -> None:
+    system.need(system.HAS_ITK, "it needs ITK")
+    write_passing_model()
+    values = [2, 3, 2, 2, 3, 3]
+    for deflated in (False, True):
+        for changes in [{}, {"stored": 12, "high": 11}, {"spacing": " +5E-1 \\ .25"}]:
+            write("x.dcm", dicom(0, values, deflated=deflated, **changes))
+            succeeds(FIND + "x.dcm")
+            assert files.read_nifti(Path("y.nii"))[0].values == [0, 1, 0, 0, 1, 1]
+        write("x.dcm", dicom(0, values, deflated=deflated)[:-4])
+        fails(FIND + "x.dcm", 1, "truncated")
+        for changes, text in [({"stored": 5, "high": 4}, "5 bits in a rescaled sample of 16"),
+                              ({"allocated": 8, "stored": 7}, "7 bits in a rescaled sample of 8"),
+                              ({"allocated": 12, "stored": 12}, "sample of 12"),
+                              ({"stored": 17}, "17 bits in a sample of 16"),
+                              ({"rows": 3}, "12 bytes of pixels, and its sizes need 18"),
+                              ({"planar": 2}, "Planar Configuration"),
+                              ({"colours": "CMYK", "samples": 4}, "CMYK"),
+                              ({"colours": "RGB"}, "1 samples for each pixel of RGB"),
+                              ({"colours": "RGB", "samples": 3}, "colours are rescaled"),
+                              ({"colours": "PALETTE COLOR", "intercept": "0", "slope": "1"},
+                               "no palette"),
+                              ({"spacing": "0,5\\0,25"}, "Pixel Spacing is \"0,5"),
+                              ({"spacing": "0\\0"}, "Pixel Spacing is 0"),
+                              ({"position": "1\\2"}, "not 3 numbers"),
+                              ({"orientation": "1\\0\\0\\1\\0\\0"}, "does not span a plane"),
+                              ({"slope": "0"}, "Rescale Slope is 0")]:
+            write("x.dcm", dicom(0, values, deflated=deflated, **changes))
+            fails(FIND + "x.dcm", 1, text)
 
 
 def test_a_pair_of_header_and_image_opens_by_either_name() -> None:

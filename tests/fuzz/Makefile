@@ -18,7 +18,7 @@ segment_targets := $(out)/nifti $(out)/nnunet
 client = $(ordinary) $(if $(QUICK),build/src/$1/libtenon_$1.so,$(out)/libtenon_$1_fuzz.so)
 pretrained_packages := libpcre2-8 libutf8proc libjpeg libpng libexif sndfile soxr
 # ITK's formats are left to ITK.
-left_out := src/segment/files/itk.cpp src/segment/files/dicom_check.cpp
+left_out := src/segment/files/itk.cpp $(wildcard src/segment/files/dicom_*.cpp)
 # The targets spend their time in the optimised folders. The linker keeps the first copy of an inline
 # function, so these go first.
 optimised := io core onnx

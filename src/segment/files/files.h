@@ -17,7 +17,6 @@ void write_nifti(const Volume& volume, const std::string& path, bool compress,
 // NRRD, MetaImage and DICOM, in a build with ITK.
 std::optional<Volume> read_with_itk(const std::string& path);
 Volume read_dicom_series(const std::string& folder, const tn_monitor* monitor);
-void require_whole_dicom(const std::string& path);
 void write_with_itk(const Volume& volume, const std::string& path, bool as_nrrd);
 
 }  // namespace tenon::segment

@@ -19,6 +19,7 @@
 #include <mutex>
 
 #include "client/text.h"
+#include "segment/files/dicom.h"
 #include "segment/files/files.h"
 
 namespace tenon::segment {
@@ -137,8 +138,8 @@ struct Slice {
 };
 
 Slice read_slice(const std::string& path) {
-  require_whole_dicom(path);
   return about(path, [&] {
+    require_readable_image(read_dicom_elements(path));
     return in_itk(path, TN_ERROR_FORMAT, [&] {
       const itk::GDCMImageIO::Pointer io = itk::GDCMImageIO::New();
       Slice slice{read_image(*io, path), ""};
