@@ -94,12 +94,6 @@ int64_t leading(Matrix<T> matrix, int64_t rows, int64_t columns) {
                            : leading(rows, columns, matrix.stride);
 }
 
-#if defined(__aarch64__)
-constexpr bool kOnArm = true;
-#else
-constexpr bool kOnArm = false;
-#endif
-
 template <class T>
 void multiply_small(int m, int n, int k, Matrix<T> a, Matrix<T> b, T beta, T* c, int64_t c_stride) {
   const auto order = [](bool transposed) { return transposed ? CblasTrans : CblasNoTrans; };
@@ -117,14 +111,11 @@ void multiply_small(int m, int n, int k, Matrix<T> a, Matrix<T> b, T beta, T* c,
       gemv(CblasRowMajor, order(matrix.transposed), matrix.transposed ? k : count,
            matrix.transposed ? count : k, 1, matrix.data, leading(matrix, count, k),
            m == 1 ? a.data : b.data, m == 1 ? a_step : b_step, beta == 0 ? 1 : beta, c, 1);
-    } else if (kOnArm) {
+    } else {
       // The same product, transposed. Given row-major factors on a CPU with SME, OpenBLAS 0.3.30
       // ignores their strides.
       gemm(CblasColMajor, order(b.transposed), order(a.transposed), n, m, k, 1, b.data,
            leading(b, k, n), a.data, leading(a, m, k), beta, c, leading(m, n, c_stride));
-    } else {
-      gemm(CblasRowMajor, order(a.transposed), order(b.transposed), m, n, k, 1, a.data,
-           leading(a, m, k), b.data, leading(b, k, n), beta, c, leading(m, n, c_stride));
     }
   };
   if constexpr (std::is_same_v<T, float>) {
