@@ -151,7 +151,9 @@ def _onnx_models() -> Iterator[Case]:
         yield case("onnx", model, "torchscript", 1)
     yield case("onnx", "minilm", "published", 1)
     for model in exported:
-        yield case("onnx-dynamo-b4", model, "dynamo", 4)
+        newer = case("onnx-dynamo-b4", model, "dynamo", 4)
+        # OpenVINO 2026.5 cannot open this export, which has sequence operators.
+        yield replace(newer, peers=(ONNX_RUNTIME,)) if model == "convnext_tiny" else newer
     for model in ("resnet50", "vit_b_16", "minilm"):
         full = case("onnx-int16", model, "published" if model == "minilm" else "torchscript", 1)
         yield replace(full, work=full.work.changed(precision="int16"), target=1.6)

@@ -180,6 +180,8 @@ class Launcher:
             **(TUNED_MALLOC if self.settings.tuned_malloc else {}),
             "OMP_NUM_THREADS": threads,
             "MKL_NUM_THREADS": threads,
+            # What torch.compile caches for one thread count can fail with another.
+            "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor" / threads),
             "TF_ENABLE_ONEDNN_OPTS": str(int(onednn_in_tensorflow)),
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "PYTHONWARNINGS": "ignore",
