@@ -20,6 +20,31 @@ void copy_row(const float* from, float* to, int64_t width) {
   std::copy_n(from, width, to);
 }
 
+// For a matrix whose output channels are adjacent. A panel takes one cache line from each row, so
+// all panels are packed a band of rows at a time, while the next band is fetched.
+void pack_rows(const Problem& p, Range rows, int64_t width, float* packed) {
+  constexpr int64_t kBand = 8;
+  const int64_t step = p.weight_in_step;
+  const int64_t end = rows.first + rows.count;
+  for (int64_t row = rows.first; row < end; row += kBand) {
+    const int64_t count = std::min(kBand, end - row);
+    const int64_t ahead = row + 2 * kBand <= end ? kBand : 0;
+    for (int64_t k = 0; k < p.out_channels; k += width) {
+      const float* from = p.weight_of(0) + row * step + k;
+      float* to = packed + k * p.in_channels + row * width;
+      if (k + width > p.out_channels) {
+        pack_panel(p, std::array<int64_t, 1>{}, 0, k / width, row, count, RowOrder::kTapMajor, to);
+        break;
+      }
+      for (int64_t r = 0; r < count; ++r, from += step, to += width) {
+        __builtin_prefetch(from + ahead * step);
+        __builtin_prefetch(to + ahead * width, 1);
+        copy_row(from, to, width);
+      }
+    }
+  }
+}
+
 // The weight is contiguous, so each of its output channels takes one run of [channel][tap].
 void store_block(const Problem& p, const GradientBlock& block, const float* sums, int64_t width) {
   const int64_t taps = p.taps();
@@ -138,15 +163,8 @@ Ref<Storage> packed_panels(const Problem& p, bool only_to_keep) {
     if (panel_size == 0) return packed;
     const std::vector<int64_t> offsets = p.tap_offsets();
     if (p.taps() == 1 && p.groups == 1 && p.weight_out_step == 1 && !p.small_weight) {
-      // A panel takes one cache line from each row, so all panels are packed a few rows at a time.
-      constexpr int64_t kBand = 8;
       parallel_ranges(*p.device, p.in_channels, panels * width, [&](int64_t begin, int64_t end) {
-        for (int64_t row = begin; row < end; row += kBand) {
-          for (int64_t panel = 0; panel < panels; ++panel) {
-            pack_panel(p, offsets, 0, panel, row, std::min(kBand, end - row), RowOrder::kTapMajor,
-                       floats(packed) + panel * panel_size + row * width);
-          }
-        }
+        pack_rows(p, {begin, end - begin}, width, floats(packed));
       });
       return packed;
     }
