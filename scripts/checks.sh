@@ -60,6 +60,9 @@ cmake_client() {
 
 # ---- Builds and suites ----
 
+# in_folder NAME COMMAND...: runs it in that folder of $work, which it makes.
+in_folder() (mkdir -p "$work/$1" && cd "$work/$1" && "${@:2}")
+
 # once NAME COMMAND...: the first stage to ask runs the command, and the others wait for its status.
 once() {
   local result=$state/$1.once lock
