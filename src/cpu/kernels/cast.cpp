@@ -103,6 +103,13 @@ HWY_NOINLINE void narrow_all(const Wide* __restrict from, int64_t count, To* __r
     if (too_large == 0) {
       for (; i < count; ++i) to[i] = static_cast<To>(static_cast<int32_t>(from[i]));
     }
+  } else if constexpr (std::is_same_v<Wide, int64_t> && std::is_floating_point_v<To>) {
+    // The same holds for a conversion from int32.
+    uint64_t bits = 0;
+    for (int64_t j = 0; j < count; ++j) bits |= static_cast<uint64_t>(from[j]) + (1U << 31);
+    if (bits >> 32 == 0) {
+      for (; i < count; ++i) to[i] = static_cast<To>(static_cast<int32_t>(from[i]));
+    }
   }
   for (; i < count; ++i) to[i] = narrow<To>(from[i]);
 }
