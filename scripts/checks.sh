@@ -80,7 +80,7 @@ once() {
 build_in() {
   $no_build || {
     configure "$@" -Dwerror=true -Dtests=enabled -Dexamples=enabled -Donnx=enabled -Dmpi=enabled \
-      -Dsegment=enabled -Ditk=enabled -Dpretrained=enabled -Dbatches=true &&
+      -Dsegment=enabled -Ditk=enabled -Dpretrained=enabled &&
       compile "$1"
   }
 }

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include <memory>
+
 #include "data/workers.h"
 
 namespace tenon::data {
