@@ -133,6 +133,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.serve:
         return serve(arguments.serve, arguments.rows[0], arguments)
+    media.install_speaker()
     for row in ROWS:
         if not arguments.rows or any(row.startswith(wanted) for wanted in arguments.rows):
             print(measure(row, arguments), flush=True)

@@ -16,7 +16,7 @@ import soxr
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from media_library import RATE, Media, speak
+from media_library import RATE, Media, install_speaker, speak
 from PIL import ExifTags, Image, ImageOps
 
 TOLERANCE = 1e-4
@@ -176,8 +176,7 @@ def main() -> None:
                         help="Optimum's export of openai/whisper-tiny, to check too")
     parser.add_argument("checks", nargs="*", metavar="CHECK", help="by default all")
     arguments = parser.parse_args()
-    if not shutil.which("espeak-ng"):
-        sys.exit("the speech comes from espeak-ng: apt-get install espeak-ng")
+    install_speaker()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     checks: dict[str, Any] = {

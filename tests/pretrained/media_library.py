@@ -83,6 +83,11 @@ class Media(Tenon):
                           numbers("doubles", "times"))
 
 
+def install_speaker() -> None:
+    subprocess.run(["bash", "-c", ". scripts/common.sh && install_packages espeak-ng"], check=True,
+                   cwd=Path(__file__).resolve().parents[2], stdout=sys.stderr)
+
+
 def speak(path: Path, text: str = STORY, voice: str = "en-us") -> Path:
     """Writes a WAV file of 22,050 frames a second, with Debian's espeak-ng."""
     subprocess.run(["espeak-ng", "-v", voice, "-s", "150", "-w", path, " ".join(text.split())],
