@@ -63,6 +63,29 @@ static void a_small_linear_multiplies_by_what_it_stores(void) {
   }
 }
 
+static void one_row_of_any_size_meets_small_weights(void) {
+  const int64_t depths[] = {64, 576, 2112};
+  const double sizes[] = {1, 1e-25, 1e28, 3e37};
+  for (size_t trial = 0; trial < COUNT_OF(depths) * COUNT_OF(sizes); ++trial) {
+    const size_t mark = scope_mark();
+    const int64_t depth = depths[trial / COUNT_OF(sizes)];
+    const double size = sizes[trial % COUNT_OF(sizes)];
+    const tn_module* source = linear(depth, random_int(5, 41));
+    assign(parameter(source, "bias"), VECTOR(TN_FLOAT32, 0));
+    // Values of one sign, whose sum would magnify an error in the zero point.
+    const tn_tensor* x = TENSOR(tn_mul_scalar(TENSOR(tn_abs(RANDOM(1, depth), OUT)), size, OUT));
+    FOR_EACH_FORMAT {
+      tn_module* small = quantized(source, format);
+      const tn_tensor* sums =
+          TENSOR(tn_linear(as_dtype(x, TN_FLOAT64), real_weight(small, format), NULL, OUT));
+      set_context("depth %d, size %g, format %d", (int)depth, size, format);
+      FOR_EACH_VECTOR_TARGET
+      assert_true(error_of(as_dtype(infer(small, x), TN_FLOAT64), sums) < 2e-6);
+    }
+    drop_since(mark);
+  }
+}
+
 static void each_format_is_as_near_as_its_bits_allow(void) {
   const double bounds[] = {3e-4, 2e-3, 6e-3, 0.083};
   const double scales[] = {1, 1e-30, 1e30};
@@ -205,6 +228,7 @@ static void a_small_model_runs_on_cuda(void) {
 }
 
 TEST_MAIN(TEST(a_small_linear_multiplies_by_what_it_stores),
+          TEST(one_row_of_any_size_meets_small_weights),
           TEST(each_format_is_as_near_as_its_bits_allow),
           TEST(every_kind_of_layer_runs_clones_and_saves), TEST(a_vocabulary_keeps_eight_bits),
           TEST(weights_stay_small_and_tied), TEST(gradients_flow_through_to_an_adapter),

@@ -156,6 +156,12 @@ def quantized_problems() -> Iterator[Problem]:
                                     None, Fixed(reals(5))], **sizes)
     yield node(".MatMulNBits", [reals(3, 40), Fixed(codes(5, 3, 8)), Fixed(scales(15)),
                                 Fixed(reals(15) + 8)], K=40, N=5, bits=4, block_size=16)
+    for block in (32, 64, 128, 256):
+        blocks = 512 // block
+        for zeros in (None, Fixed(codes(7 * blocks // 2))):
+            yield node(".MatMulNBits", [reals(1, 512), Fixed(codes(7, blocks, block // 2)),
+                                        Fixed(scales(7 * blocks)), zeros],
+                       K=512, N=7, bits=4, block_size=block)
     rows = np.array([[4, 0], [2, -1]])
     yield node(".GatherBlockQuantized", [Fixed(codes(5, 16)), rows, Fixed(scales(5, 2))],
                block_size=16, bits=4)

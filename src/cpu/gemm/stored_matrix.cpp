@@ -2,101 +2,28 @@
 
 #include <algorithm>
 
-#include "core/formulas/cast.h"
 #include "core/primitives/linear.h"
-#include "cpu/kernels/cast.h"
 #include "cpu/kernels/copy.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/gemm/stored_matrix.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/loops/bytes-inl.h"
+#include "cpu/gemm/stored_spans-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tenon::cpu::HWY_NAMESPACE {
+namespace tenon::cpu::HWY_NAMESPACE::stored {
 namespace {
-
-// The formats. Each widens a chunk of a row to two vectors, before any scale but for Int4.
-constexpr int64_t kChunk = 2 * kLanes;
-struct Chunk {
-  Vec first;
-  Vec second;
-};
-
-template <class T, class Self>
-struct Elements {
-  static constexpr int64_t kBytes = kChunk * sizeof(T);
-  static constexpr bool kScaled = std::is_same_v<T, int8_t>;
-  static constexpr bool kNibbles = false;
-  static HWY_INLINE Chunk read(const std::byte* from) {
-    const T* const values = reinterpret_cast<const T*>(from);
-    return {Self::widen(values), Self::widen(values + kLanes)};
-  }
-};
-
-struct Float32 : Elements<float, Float32> {
-  static HWY_INLINE Vec widen(const float* from) { return load(from); }
-};
-
-struct Float16 : Elements<uint16_t, Float16> {
-  static HWY_INLINE Vec widen(const uint16_t* from) {
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_NEON
-    return hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(),
-                                            reinterpret_cast<const hwy::float16_t*>(from)));
-#else
-    // Highway's emulation loses infinity and NaN.
-    float lanes[kLanes];
-    for (int i = 0; i < kLanes; ++i) lanes[i] = from_float16(from[i]);
-    return load(lanes);
-#endif
-  }
-};
-
-struct BFloat16 : Elements<uint16_t, BFloat16> {
-  static HWY_INLINE Vec widen(const uint16_t* from) {
-    return as_floats(hn::ShiftLeft<16>(load_narrow(from)));
-  }
-};
-
-struct Int8 : Elements<int8_t, Int8> {
-  static HWY_INLINE Vec widen(const int8_t* from) { return to_floats(load_narrow(from)); }
-};
-
-// The even steps come first, and then the odd ones.
-struct Int4 {
-  static constexpr int64_t kBytes = kLanes;
-  static constexpr bool kScaled = true;
-  static constexpr bool kNibbles = true;
-  static HWY_INLINE Chunk read(const std::byte* from, Vec scale, Vec zero) {
-    const IntVec bytes = load_narrow(reinterpret_cast<const uint8_t*>(from));
-#if HWY_TARGET == HWY_AVX3
-    // A vector holds all 16 values, and a look-up ignores the higher bits of its index.
-    const Vec values = hn::Mul(hn::Sub(to_floats(hn::Iota(kInts, 0)), zero), scale);
-    return {Vec{_mm512_maskz_permutexvar_ps(0xFFFF, bytes.raw, values.raw)},
-            Vec{_mm512_maskz_permutexvar_ps(0xFFFF, hn::ShiftRight<4>(bytes).raw, values.raw)}};
-#else
-    const Vec shift = hn::Mul(scale, zero);
-    return {hn::MulSub(to_floats(hn::And(bytes, hn::Set(kInts, 15))), scale, shift),
-            hn::MulSub(to_floats(hn::ShiftRight<4>(bytes)), scale, shift)};
-#endif
-  }
-};
 
 // Walks along kCount rows at a time.
 template <class Format, int kCount>
 class RowReader {
  public:
   HWY_INLINE explicit RowReader(const StoredMatrix& matrix)
-      : m_(matrix), data_(m_.values.data()), block_(m_.depth / m_.blocks) {
-    if constexpr (Format::kNibbles) {
-      for (auto& row : zeros_) std::ranges::fill(row, 8.0F);
-    }
-    if (m_.scales && m_.scales.dtype() == DType::kBFloat16) {
-      short_scales_ = m_.scales.template data<uint16_t>();
-      scale_count_ = m_.scales.numel();
-    }
-  }
+      : m_(matrix),
+        data_(m_.values.data()),
+        block_(m_.depth / m_.blocks),
+        run_(matrix, Format::kNibbles) {}
 
   // Calls take(step, row among kCount, chunk) over these steps. Rows past `rows` repeat the last
   // one, and a chunk past the depth has zeros there.
@@ -109,9 +36,9 @@ class RowReader {
     int64_t own = 0;  // the block among those fetched
     const auto visit = [&](int r, const std::byte* from) TN_VECTOR_LAMBDA {
       if constexpr (Format::kNibbles) {
-        take(step, r, Format::read(from, splat(scales_[r][own]), splat(zeros_[r][own])));
+        take(step, r, Format::read(from, splat(run_.scales[r][own]), splat(run_.zeros[r][own])));
       } else if constexpr (Format::kScaled) {
-        const Vec scale = splat(scales_[r][own]);
+        const Vec scale = splat(run_.scales[r][own]);
         const Chunk codes = Format::read(from);
         take(step, r, {hn::Mul(codes.first, scale), hn::Mul(codes.second, scale)});
       } else {
@@ -125,7 +52,7 @@ class RowReader {
     for (int64_t first = step == 0 ? 0 : step / block_; step < end; first += kMostBlocks) {
       const int64_t count =
           std::min({m_.blocks - first, (end - step) / prim::kWeightBlock + 1, kMostBlocks});
-      if constexpr (Format::kScaled) fetch(row, rows, first, count);
+      if constexpr (Format::kScaled) run_.fetch(row, rows, first, count);
       const int64_t stop = std::min(end, (first + count) * block_);
       int64_t block_end = (first + 1) * block_;
       for (own = 0; step + kChunk <= stop; step += kChunk, byte += Format::kBytes) {
@@ -148,40 +75,10 @@ class RowReader {
   }
 
  private:
-  static constexpr int64_t kMostBlocks = 64;
-
-  // The scales and zero points of a run of blocks, in float32.
-  HWY_INLINE void fetch(int64_t row, int64_t rows, int64_t first, int64_t count) {
-    for (int64_t r = 0; r < kCount; ++r) {
-      const int64_t start = (row + std::min(r, rows - 1)) * m_.blocks + first;
-      if (start + count + kLanes <= scale_count_) {
-        __builtin_prefetch(short_scales_ + std::min(start + 256, scale_count_));
-        for (int64_t i = 0; i < count; i += kLanes)
-          store(BFloat16::widen(short_scales_ + start + i), scales_[r] + i);
-      } else {
-        cast_some(m_.scales, start, count, scales_[r]);
-      }
-      if (m_.zeros) cast_some(m_.zeros, start, count, zeros_[r]);
-    }
-  }
-
-  static void cast_some(const Tensor& from, int64_t start, int64_t count, float* to) {
-    if (from.dtype() == DType::kFloat32) {
-      const float* const values = from.data<float>() + start;
-      for (int64_t i = 0; i < count; i += kLanes) store(load_first(values + i, count - i), to + i);
-      return;
-    }
-    cast_run(count, from.dtype(), from.data() + start * element_size(from.dtype()), 1,
-             DType::kFloat32, reinterpret_cast<std::byte*>(to), 1);
-  }
-
   const StoredMatrix& m_;
   const std::byte* data_;
   int64_t block_;
-  const uint16_t* short_scales_ = nullptr;
-  int64_t scale_count_ = 0;
-  alignas(64) float scales_[kCount][kMostBlocks];
-  alignas(64) float zeros_[kCount][kMostBlocks];
+  BlockScales<kCount> run_;
 };
 
 template <class Body>
@@ -253,6 +150,13 @@ HWY_NOINLINE void dot_block(const StoredMatrix& m, const float* x, int64_t x_str
 
 void dot_rows(const StoredMatrix& m, const Tensor& x, int64_t first_row, int64_t rows, float* to,
               int64_t stride) {
+#if HWY_TARGET == HWY_AVX2
+  // Only an arrangement in spans is longer than a row.
+  if (x.size(1) > round_up(m.depth, kChunk)) {
+    const auto dot = m.values.dtype() == DType::kUInt8 ? dot_spans<Int4> : dot_spans<Int8>;
+    return dot(m, x.data<float>(), first_row, rows, to);
+  }
+#endif
   visit_format(m, [&]<class Format>(Format) HWY_ATTR {
     // NEON has the registers for 16 sums, unless it must hold scales as well.
     constexpr int kRowsForFour = HWY_ARCH_ARM_A64 && !Format::kScaled ? 4 : 2;
@@ -269,6 +173,9 @@ void dot_rows(const StoredMatrix& m, const Tensor& x, int64_t first_row, int64_t
 }
 
 Tensor arrange_rows(const StoredMatrix& m, const float* x, int64_t count) {
+#if HWY_TARGET == HWY_AVX2
+  if (Tensor spans = count == 1 ? arrange_spans(m, x) : Tensor()) return spans;
+#endif
   const int64_t padded = round_up(m.depth, kChunk);
   Tensor result = Tensor::empty({count, padded}, DType::kFloat32, m.device);
   for (float* to = result.data<float>(); count > 0; --count, x += m.depth, to += padded) {
@@ -288,7 +195,7 @@ Tensor arrange_rows(const StoredMatrix& m, const float* x, int64_t count) {
 }
 
 }  // namespace
-}  // namespace tenon::cpu::HWY_NAMESPACE
+}  // namespace tenon::cpu::HWY_NAMESPACE::stored
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
@@ -306,16 +213,16 @@ StoredMatrix::StoredMatrix(Device& where, const Tensor& given, const Tensor& giv
 
 void StoredMatrix::widen(int64_t first_row, int64_t rows, int64_t first_step, int64_t steps,
                          float* to, int64_t stride) const {
-  TN_DISPATCH(device, widen_rows)(*this, first_row, rows, first_step, steps, to, stride);
+  TN_DISPATCH(device, stored::widen_rows)(*this, first_row, rows, first_step, steps, to, stride);
 }
 
 Tensor StoredMatrix::arranged(const float* x, int64_t count) const {
-  return TN_DISPATCH(device, arrange_rows)(*this, x, count);
+  return TN_DISPATCH(device, stored::arrange_rows)(*this, x, count);
 }
 
 void StoredMatrix::dot(const Tensor& x, int64_t first_row, int64_t rows, float* to,
                        int64_t stride) const {
-  TN_DISPATCH(device, dot_rows)(*this, x, first_row, rows, to, stride);
+  TN_DISPATCH(device, stored::dot_rows)(*this, x, first_row, rows, to, stride);
 }
 
 }  // namespace tenon::cpu
