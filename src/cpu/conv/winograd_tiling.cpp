@@ -11,6 +11,7 @@ namespace {
 // Costs are in cycles of a core that does two vector multiply-adds a cycle.
 constexpr double kTransformPass = 1.2;  // for each vector, along one axis
 constexpr double kWeightFetch = 0.18;   // for each float of transformed weights
+constexpr double kNarrowFetch = 0.3;    // the same for a tile's points, with up to 8 lanes
 constexpr double kGradientFold = 0.45;  // for each float of transformed weight gradient
 constexpr double kPointOverhead = 6;    // for each point of a tile
 // Past this, the transformed weights would not stay a small multiple of the tensors' own memory.
@@ -44,8 +45,8 @@ double winograd_cycles(const Tiling& tiling, const Sizes& sizes, Product product
       (product == Product::kOutput ? std::max(tiles, 4.0) : tiles) * points * sizes.fmas / 2;
   const double transforms =
       tiles * points * ((sizes.in + sizes.out) * passes * kTransformPass + kPointOverhead);
-  return products + transforms +
-         weights * (product == Product::kOutput ? kWeightFetch : kGradientFold);
+  const double fetch = sizes.lanes <= 8 ? kNarrowFetch : kWeightFetch;
+  return products + transforms + weights * (product == Product::kOutput ? fetch : kGradientFold);
 }
 
 }  // namespace
