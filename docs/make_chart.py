@@ -38,7 +38,7 @@ def chart() -> str:
         colour = "black" if tick == 1 else "#dddddd"
         lines.append(f'<path d="M{x_of(tick)} {MARGIN}V{bottom}" stroke="{colour}"/>')
         lines.append(text(x_of(tick), bottom + 16, "middle", f"{tick:g}"))
-    for place, (workload, _, _, ratio, _) in enumerate(rows):
+    for place, (workload, _, _, ratio) in enumerate(rows):
         top = MARGIN + ROW * place
         left, right = sorted((x_of(1), x_of(float(ratio))))
         lines.append(text(LABELS - 8, top + 15, "end", workload))

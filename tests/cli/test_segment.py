@@ -135,6 +135,7 @@ def test_dicom_pixels_are_read_as_described_or_refused() -> None:
     system.need(system.HAS_ITK, "it needs ITK")
     write_passing_model()
     values = [2, 3, 2, 2, 3, 3]
+    changes: Any
     for deflated in (False, True):
         for changes in [{}, {"stored": 12, "high": 11}, {"spacing": " +5E-1 \\ .25"}]:
             write("x.dcm", dicom(0, values, deflated=deflated, **changes))

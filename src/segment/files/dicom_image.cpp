@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <ranges>
 
 #include "segment/files/dicom.h"
 #include "segment/files/files.h"
@@ -26,8 +25,9 @@ std::vector<double> numbers_of(const DicomElements& elements, Attribute attribut
   const std::string_view text = text_of(elements, attribute.tag);
   std::vector<double> numbers;
   bool are_valid = true;
-  for (const auto part : std::views::split(text, '\\')) {
-    std::string_view word(part.begin(), part.end());
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    std::string_view word = text.substr(start, text.find('\\', start) - start);
+    start += word.size() + 1;
     word = word.substr(0, word.find_last_not_of(' ') + 1);
     word.remove_prefix(std::min(word.find_first_not_of(" +"), word.size()));
     double& number = numbers.emplace_back();
