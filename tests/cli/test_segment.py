@@ -135,6 +135,12 @@ def test_dicom_pixels_are_read_as_described_or_refused() -> None:
     system.need(system.HAS_ITK, "it needs ITK")
     write_passing_model()
     values = [2, 3, 2, 2, 3, 3]
+    pixels, mark = b"\xe0\x7f\x10\0", struct.Struct("<2HI").pack
+    icon = (struct.pack("<2H2s2xi", 0x88, 0x200, b"SQ", -1) + mark(0xFFFE, 0xE000, 2**32 - 1)
+            + struct.pack("<2H2s2H", 0x28, 2, b"US", 2, 5)
+            + mark(0xFFFE, 0xE00D, 0) + mark(0xFFFE, 0xE0DD, 0))
+    write("x.dcm", dicom(0, values).replace(pixels, icon + pixels))
+    fails(FIND + "x.dcm", 1, "5 samples")
     changes: Any
     for deflated in (False, True):
         for changes in [{}, {"stored": 12, "high": 11}, {"spacing": " +5E-1 \\ .25"}]:

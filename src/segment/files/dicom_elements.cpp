@@ -61,6 +61,7 @@ std::unique_ptr<std::istream> inflated_rest(std::istream& file) {
 DicomElements read_dicom_elements(const std::string& path) {
   constexpr uint32_t kOpenEnded = UINT32_MAX;
   constexpr uint32_t kSyntax = 0x00020010;
+  constexpr uint32_t kSamplesPerPixel = 0x00280002;
   constexpr uint32_t kPixelData = 0x7FE00010;
   constexpr uint32_t kLongestKept = 256;
   std::unique_ptr<std::istream> file = std::make_unique<std::ifstream>(path, std::ios::binary);
@@ -109,9 +110,14 @@ DicomElements read_dicom_elements(const std::string& path) {
     } else if (length > kLongestKept) {
       file->seekg(length - 1, std::ios::cur);
       take(1);
-    } else if (value = take(length); needed_kind(tag) == "US" && length > 0) {
-      value = std::to_string(number(value.substr(0, 2)));
+    } else if (needed_kind(tag) == "US" && length > 0) {
+      const uint32_t whole = number(take(length).substr(0, 2));
+      // At any depth, since GDCM also reads the icon that a sequence may hold.
+      REQUIRE(tag != kSamplesPerPixel || whole == 1 || whole == 3 || whole == 4, FORMAT,
+              "the file is damaged: it gives {} samples for each pixel", whole);
+      value = std::to_string(whole);
     } else {
+      value = take(length);
       value.erase(value.find_last_not_of(std::string_view(" \0", 2)) + 1);
     }
     if (!is_outermost) continue;
