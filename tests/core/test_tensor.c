@@ -165,7 +165,7 @@ static void conversions_copy_only_when_they_must(void) {
               VECTOR(TN_INT16, -1, 0, 2));
   // On each side of int32's limits.
   const double wholes[] = {0x1p31 - 1, 0x1p31, -0x1p31, -0x1p31 - 1, 0x1p32 + 5, -0x1p63};
-  for (size_t i = 0; i < sizeof wholes / sizeof *wholes; ++i)
+  for (size_t i = 0; i < COUNT_OF(wholes); ++i)
     ASSERT_SAME(TENSOR(tn_tensor_to_dtype(VECTOR(TN_INT64, -3, wholes[i]), TN_FLOAT64, OUT)),
                 VECTOR(TN_FLOAT64, -3, wholes[i]));
   ASSERT_VALUES(TENSOR(tn_tensor_to_dtype(VECTOR(TN_FLOAT32, 0.5, 0, NAN), TN_BOOL, OUT)), 1, 0, 1);
